@@ -8,9 +8,10 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine
 
-from dfuzzy import FuzzyGraphClustering, InputError
+from dfuzzy import FuzzyGraphClustering, InputError, load, save
 from dfuzzy.features import TableFeatures
 from dfuzzy.metrics import accuracy
+from dfuzzy.solvers.tables.gaps import fill_gaps
 from tests.helpers import blobs, customers
 
 TABLE, y = customers()
@@ -102,9 +103,10 @@ def test_a_token_count_does_not_drown_an_embedding(is_list):
     assert accuracy(topics, fit(frame).labels_) > 0.97
 
 
-def test_gaps_add_no_clusters():
-    X, groups = blobs(900)
-    X[np.random.default_rng(1).random(X.shape) < 0.02] = np.nan
+@pytest.mark.parametrize(("width", "fraction"), [(5, 0.02), (5, 0.2), (40, 0.2)])
+def test_gaps_add_no_clusters(width, fraction):
+    X, groups = blobs(900, width)
+    X[np.random.default_rng(1).random(X.shape) < fraction] = np.nan
     fitted = fit(X, "auto")
     assert fitted.n_clusters_ == 3
     assert accuracy(groups, fitted.labels_) > 0.99
@@ -174,3 +176,39 @@ def test_a_sparse_matrix_gives_the_answer_of_its_dense_one(sparse):
     fitted = fit(sparse(X))
     assert_array_equal(fitted.memberships_, fit(X).memberships_)
     assert_array_equal(fitted.predict(sparse(X[:9])), fitted.labels_[:9])
+
+
+def curves(n, width):
+    """Smooth series: each is a sum of five waves."""
+    waves = np.cos(np.pi * np.outer(np.arange(5), np.linspace(0, 1, width)))
+    return np.random.default_rng(0).normal(size=(n, 5)) @ waves
+
+
+@pytest.mark.parametrize(("width", "fraction", "error"), [(24, 0.05, 0.03), (1500, 0.2, 0.2)])
+def test_gaps_in_smooth_series_follow_from_the_rest_of_the_row(width, fraction, error):
+    """The nearest prototype alone is off by over half a deviation."""
+    X = curves(400, width)
+    is_gap = np.random.default_rng(1).random(X.shape) < fraction
+    filled = TableFeatures().fit_transform(np.where(is_gap, np.nan, X))
+    assert_allclose(filled[~is_gap], X[~is_gap])
+    assert np.std((filled - X)[is_gap]) < error * X.std()
+
+
+def test_a_stored_model_fills_a_run_of_gaps_that_its_fit_never_saw(tmp_path):
+    X = curves(410, 24)
+    save(TableFeatures().fit(X[:400]), tmp_path / "model.zarr")
+    new = X[400:].copy()
+    new[:, 8:14] = np.nan
+    assert_allclose(load(tmp_path / "model.zarr").transform(new), X[400:], atol=0.02)
+
+
+def test_gaps_get_their_gaussian_mean():
+    rng = np.random.default_rng(0)
+    ties = np.linalg.qr(rng.normal(size=(12, 4))).Q * [0.999, 0.99, 0.9, 0.5]
+    covariance = np.linalg.inv(np.eye(12) - ties @ ties.T)
+    rows, center = rng.normal(size=(13, 12)), rng.normal(size=12)
+    filled = np.where(np.tri(13, 12, -1), np.nan, rows + center)  # from no gap to nothing else
+    fill_gaps(filled, np.arange(13), center[None], ties)
+    for n, row in enumerate(rows):
+        row[:n] = covariance[:n, n:] @ np.linalg.solve(covariance[n:, n:], row[n:])
+    assert_allclose(filled, rows + center, atol=1e-3)

@@ -7,12 +7,7 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.jit import jit
-from dfuzzy.kernels.kmeans import group_means, plus_plus_seeds
-
-_MOST_PROTOTYPES = 128
-_ROWS_PER_PROTOTYPE = 8
-_PROTOTYPE_ROUNDS = 4
-_TILE_ROWS = 1024
+from dfuzzy.solvers.tables.gaps import fill_gaps
 
 
 class Numbers(NamedTuple):
@@ -52,7 +47,9 @@ class Encoding(NamedTuple):
     numbers: Numbers
     levels: Levels
     prototypes: Array
-    """Typical rows of features. A row's gaps take the values of the nearest."""
+    """Typical rows of features. A row's gaps start from the values of the nearest."""
+    ties: Array
+    """How the numbers vary together about a prototype, as `fit_filling` gives it."""
     keeps_units: bool
     """Whether all features have one unit, and so are given in it."""
 
@@ -79,7 +76,7 @@ def scaled(block: Array, encoding: Encoding, fill: bool, dtype: str) -> Array:
     """The features of raw rows, centred and with deviations near 1."""
     features, gapped = with_gaps(block, encoding.numbers, encoding.levels, dtype)
     if fill:
-        _fill(features, np.flatnonzero(gapped), encoding.prototypes.astype(dtype), features)
+        fill_gaps(features, np.flatnonzero(gapped), encoding.prototypes, encoding.ties)
     return features
 
 
@@ -89,39 +86,6 @@ def with_gaps(block: Array, numbers: Numbers, levels: Levels, dtype: str) -> tup
     gapped = np.zeros(len(block), bool)
     _encode(block, *numbers, *levels, features, gapped)
     return features, gapped
-
-
-def fit_prototypes(features: Array, rng: np.random.Generator) -> Array:
-    """The centres of a rough k-means of rows with gaps.
-
-    Unlike the mean, the nearest of these lies in the row's own cluster, so filling adds none.
-    """
-    is_gap = np.isnan(features)
-    means = np.where(is_gap, 0, features).sum(axis=0) / np.maximum((~is_gap).sum(axis=0), 1)
-    complete = np.where(is_gap, means, features).astype(features.dtype)
-    count = int(np.clip(len(features) // _ROWS_PER_PROTOTYPE, 1, _MOST_PROTOTYPES))
-    # Rows filled with means would seed prototypes between the clusters, and keep them there.
-    gaps = is_gap.sum(axis=1)
-    seeding = complete[gaps <= np.median(gaps)][: _ROWS_PER_PROTOTYPE * count]
-    prototypes: Array = seeding[plus_plus_seeds(seeding, count, rng)]
-    for _ in range(_PROTOTYPE_ROUNDS):
-        labels = _fill(features, np.arange(len(features)), prototypes, complete)
-        means, sizes = group_means(complete, labels, len(prototypes))
-        prototypes = means[sizes > 0].astype(features.dtype)
-    return prototypes
-
-
-def _fill(features: Array, rows: Array, prototypes: Array, target: Array) -> Array:
-    """Write these `rows` to `target`, filled from the prototypes nearest in what they have."""
-    nearest, squares = np.empty(len(rows), np.int32), np.square(prototypes).T
-    for start in range(0, len(rows), _TILE_ROWS):
-        tile = features[some := rows[start : start + _TILE_ROWS]]
-        is_known = tile == tile
-        known = np.where(is_known, tile, 0)
-        distances = is_known.astype(tile.dtype) @ squares - known @ (2 * prototypes.T)
-        nearest[start : start + _TILE_ROWS] = chosen = distances.argmin(axis=1)
-        target[some] = np.where(is_known, tile, prototypes[chosen])
-    return nearest
 
 
 @jit

@@ -1,11 +1,12 @@
-"""Learn a table's encoding from a sample: kinds, then scales, then relevance, then prototypes."""
+"""Learn a table's encoding from a sample: kinds, then scales, then relevance, then gaps."""
 
 import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.tables.encoding import Encoding, Levels, Numbers, fit_prototypes, with_gaps
+from dfuzzy.solvers.tables.encoding import Encoding, Levels, Numbers, with_gaps
+from dfuzzy.solvers.tables.gaps import fit_filling
 from dfuzzy.solvers.tables.kinds import KINDS, Columns, Group, group_numbers, mark_rare_words
 from dfuzzy.solvers.tables.statistics import Spread, are_related, binned, is_clumped
 
@@ -51,7 +52,8 @@ def fit_encoding(
     features = with_gaps(np.ascontiguousarray(head), numbers, levels, "f8")[0]
     is_one_unit = not (len(levels.columns) or numbers.knees.any() or np.ptp(numbers.factors))
     keeps_units = is_one_unit and not parts and bool(numbers.factors.all())
-    return Encoding(numbers, levels, fit_prototypes(features, rng), keeps_units), kinds
+    prototypes, ties = fit_filling(features, len(numbers.columns), rng)
+    return Encoding(numbers, levels, prototypes, ties, keeps_units), kinds
 
 
 def _without_fill_rows(sample: Array, kinds: Array) -> Array:
