@@ -19,6 +19,11 @@ _FORMULA_ERRORS = (  # in English, German, French, Spanish, Italian, Portuguese 
 )
 MISSING = {"", "?", ".", *_DASHES, *_ABSENT, *_FORMULA_ERRORS.split()}
 """In lower case."""
+UNANSWERED = {
+    *("unknown", "missing", "undefined", "refused", "don't know", "no answer", "no data"),
+    *(f"not {word}" for word in ("applicable", "available", "known", "recorded", "stated")),
+}
+"""Gaps among numbers. They do not show a column to hold numbers, as they may be levels too."""
 MOST_NUMBERED_LEVELS = 12  # in a category such as 1, 2, "3+"
 _FEWEST_REPEATS = 3
 _MINUS = "\N{MINUS SIGN}"
@@ -67,7 +72,7 @@ def tally(cells: Iterable[str]) -> tuple[int, int]:
 
 
 def holds_numbers(cells: Iterable[str]) -> bool:
-    """Whether a column is one of numbers, in which any word is then a fault."""
+    """Whether a column is one of numbers, in which a word is then a gap or a fault."""
     n_numbers, n_words = tally(cells)
     return n_numbers >= n_words
 
@@ -124,7 +129,7 @@ def to_numbers(cells: Any, decimal: str) -> tuple[Array, int | None]:
     import pyarrow.compute as pc
 
     cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-    is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
+    is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING | UNANSWERED))
     is_valid = pc.match_substring_regex(cells, f"^(?:{_NUMBERS[decimal].pattern})$")
     first_word = pc.index(pc.or_(is_missing, is_valid), False).as_py()
     ornaments = f"[{_THOUSANDS[decimal]}{_GAPS}{_CURRENCIES}%]"

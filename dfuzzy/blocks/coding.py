@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.blocks.cells import MOST_NUMBERED_LEVELS, to_numbers
+from dfuzzy.blocks.cells import MOST_NUMBERED_LEVELS, are_levels, holds_numbers, to_numbers
 from dfuzzy.errors import InputError
 
 JUDGED_ROWS = 1000
@@ -26,7 +26,7 @@ _NUMBER = f"^{_DIGITS}$"
 _LIST = rf"^\[\s*(({_DIGITS}|nan|null)(\s*,\s*|\s+|\]$))+\]?$"
 _DATE = r"\d+[-/.]\w+[-/.]\d+|\d{4}-\d\d$|[a-z]{3}.* \d{4}"
 _ISO = "ISO8601"
-_READ_FRACTION = 0.9  # of dates or numbers; the rest, such as "unknown", are gaps
+_READ_FRACTION = 0.9  # of dates or numbers; the rest, such as "pending", are gaps
 _HASH_BITS = 52  # what a float64 holds exactly
 
 
@@ -149,7 +149,7 @@ def _text_coder(cells: Any) -> Coder:
     mark, numbers = max(readings.items(), key=lambda reading: len(reading[1]))
     fewest = _READ_FRACTION * len(cells)
     is_measured = len(numbers) >= fewest and len(numbers.unique()) > MOST_NUMBERED_LEVELS
-    if is_measured or len(numbers) == len(cells):
+    if is_measured or (len(numbers) and _are_numbers_and_gaps(cells, mark)):
         return Coder("text") if are_padded(numbers.to_pylist()) else Coder("number", form=mark)
     if all_match("^(true|false)$"):
         return Coder("category")
@@ -160,6 +160,13 @@ def _text_coder(cells: Any) -> Coder:
         coder, n_read = _date_coder(dates, _ISO)
         return coder if n_read >= fewest else Coder("text")
     return Coder("text")
+
+
+def _are_numbers_and_gaps(cells: Any, mark: str) -> bool:
+    """Whether a file's reader would take these cells as a column of numbers."""
+    if to_numbers(cells, mark)[1] is not None:
+        return False
+    return holds_numbers(written := cells.to_pylist()) and not are_levels(written)
 
 
 def _date_coder(cells: Any, usual: str) -> tuple[Coder, int]:

@@ -9,6 +9,7 @@ from itertools import compress, pairwise, takewhile
 from statistics import median
 
 from dfuzzy.blocks.cells import (
+    UNANSWERED,
     are_levels,
     find_decimal,
     holds_numbers,
@@ -25,7 +26,9 @@ _FOOTER_LINES = 20
 _FEWEST_COMPARED_ROWS = 4
 _FAR = 3  # times the range of a column
 _UNITS_LABEL = re.compile(r"\W*|\W*(units?|unit[ée]s?|einheit(en)?)\W*|[(\[].*[)\]]", re.I)
-_FAILED_READING = re.compile(r"[<>≤≥].*|#.+[!?]|n\.?d\.?|b[dq]l|lo[dq]|err(or)?|missing", re.I)
+_FAILED_READING = re.compile(
+    r"[<>≤≥].*|#.+[!?]|n\.?d\.?|b[dq]l|lo[dq]|err(or)?|" + "|".join(UNANSWERED), re.I
+)
 _SUMMARY = re.compile(
     r"((grand |overall )?(totals?|sum|means?|averages?)|avg|median|m(in|ax)imum|variance"
     r"|std|st(d|andard)?\.? ?(dev(iation)?|err(or)?))\.?:?",
