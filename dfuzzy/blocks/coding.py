@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dfuzzy._names import item_names
 from dfuzzy._types import Array
 from dfuzzy.blocks.cells import MOST_NUMBERED_LEVELS, are_levels, holds_numbers, to_numbers
 from dfuzzy.errors import InputError
@@ -41,7 +42,7 @@ class Coder(NamedTuple):
 
     def titles(self, title: str) -> list[str]:
         """The names of the numbers. Those of a list are ``title[0]`` on."""
-        return [f"{title}[{at}]" for at in range(self.width)] if self.kind == "vector" else [title]
+        return item_names(title, self.width) if self.kind == "vector" else [title]
 
     def code(self, cells: Any, title: str) -> Array:
         """The codes of these cells of the column `title`. A gap is NaN."""

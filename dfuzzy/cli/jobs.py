@@ -12,6 +12,7 @@ from logging.handlers import BufferingHandler
 from typing import Any
 
 from dfuzzy import progress
+from dfuzzy._names import list_name
 from dfuzzy._types import Array
 from dfuzzy.blocks import Samples
 from dfuzzy.blocks.lasting import saving_at_once
@@ -22,7 +23,6 @@ from dfuzzy.cli.messages import with_options
 from dfuzzy.errors import InputError
 from dfuzzy.io.inputs import is_dataset, recorded
 from dfuzzy.io.open import Reading
-from dfuzzy.io.options import list_name
 from dfuzzy.io.source import expand
 from dfuzzy.parameters import check_cluster_count, is_auto
 from dfuzzy.pipeline import final_step, fit_pipeline, predict_into, table_features

@@ -1,6 +1,5 @@
 """Features of a raw table."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfuzzy import progress
+from dfuzzy._names import list_name
 from dfuzzy._types import Array
 from dfuzzy.base import BlockTransformer
 from dfuzzy.blocks import Rows
@@ -50,7 +50,7 @@ class TableFeatures(BlockTransformer):
         `RowScaler`.
     fill : bool, default=True
         Whether a gap, or a level that the fit did not see, takes the value of the most similar
-        rows. Otherwise it is NaN.
+        rows, moved as far as the row's other numbers suggest. Otherwise it is NaN.
 
     Attributes
     ----------
@@ -84,7 +84,7 @@ class TableFeatures(BlockTransformer):
         needed[self.encoding_.owners] = True
         types = getattr(self, "feature_types_in_", np.full(len(names), "number"))
         before = dict.fromkeys(names[needed & (types == "number")], Coder("number"))
-        used = set(map(_stem, names[needed]))
+        used = set(map(list_name, names[needed]))
         before |= {
             title: coder
             for title, coder in (getattr(self, "feature_coders_", None) or {}).items()
@@ -100,7 +100,7 @@ class TableFeatures(BlockTransformer):
         names = getattr(self, "feature_names_in_", None)
         types = getattr(self, "feature_types_in_", ["number"] * rows.width)
         titles = [*range(1, rows.width + 1)] if names is None else list(names)
-        columns = Columns.of(names, types, self._given_kinds(titles, types))
+        columns = Columns.of(names, types, self._given_kinds(types))
         with progress.stage("columns"):
             size = int(np.clip(_SAMPLE_VALUES // rows.width, *_SAMPLE_ROWS))
             drawn = rows.sample_indices(size, rng)
@@ -119,15 +119,15 @@ class TableFeatures(BlockTransformer):
         kept = max(100, min(_KEPT_ROWS, _KEPT_VALUES // self.n_components_))
         self.sample_ = drawn[order[:kept]], scaled(sample[:kept].copy(), self.encoding_, True, "f4")
 
-    def _given_kinds(self, titles: list[Any], types: Any) -> dict[int, str]:
+    def _given_kinds(self, types: Any) -> dict[int, str]:
         if not isinstance(self.kinds, Mapping | None):
             raise InputError(f"kinds must map columns to their kinds; got {self.kinds!r}")
-        given: dict[int, str] = {}
+        names, given = getattr(self, "feature_names_in_", ()), dict[int, str]()
         for column, kind in (self.kinds or {}).items():
             check_choice(f"the kind of column {column!r}", kind, KINDS)
-            places = [at for at, title in enumerate(titles) if column in (title, _stem(title))]
+            places = [at for at, name in enumerate(names) if column in (name, list_name(name))]
             if not places and (isinstance(column, Integral) or str(column).isdecimal()):
-                places = [int(column) - 1] * (1 <= int(column) <= len(titles))
+                places = [int(column) - 1] * (1 <= int(column) <= len(types))
             if not places:
                 raise InputError(f"there is no column {column!r} to take as a {kind}")
             if kind in NUMBER_KINDS and types[places[0]] == "text":
@@ -176,7 +176,7 @@ class TableFeatures(BlockTransformer):
         """The names of the columns of each kind. A column of lists is named once."""
         named: dict[str, dict[str, None]] = {}
         for title, kind in self.kinds_.items():
-            named.setdefault(kind, {})[str(_stem(title))] = None
+            named.setdefault(kind, {})[list_name(str(title))] = None
         for title, value in zip(self.kinds_, self.fill_values_, strict=False):
             if not np.isnan(value):
                 named.setdefault("fill values", {})[f"{value:g} in {title}"] = None
@@ -190,16 +190,12 @@ class TableFeatures(BlockTransformer):
         rows, features = self.sample_
         means, sizes = group_means(features, labels[rows], int(labels.max()) + 1)
         between = sizes @ np.square(means - features.mean(axis=0))
-        titles = getattr(self, "feature_names_in_", range(1, self.n_features_in_ + 1))
+        names = getattr(self, "feature_names_in_", None)
         totals: dict[str | int, float] = {}
         for at, variance in zip(self.encoding_.owners, between / (between.sum() or 1), strict=True):
-            totals[_stem(titles[at])] = totals.get(_stem(titles[at]), 0.0) + float(variance)
+            title = int(at) + 1 if names is None else list_name(names[at])
+            totals[title] = totals.get(title, 0.0) + float(variance)
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
-
-
-def _stem(title: str | int) -> str | int:
-    """The name of the column of lists that a column came from, or else its own."""
-    return re.sub(r"\[\d+\]$", "", title) if isinstance(title, str) else title
 
 
 def _picked(block: Array, rows: Array) -> tuple[Array, bool]:

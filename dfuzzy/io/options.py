@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypedDict, cast
 
+from dfuzzy._names import list_name
 from dfuzzy.errors import InputError
 
 Column: TypeAlias = str | int
@@ -126,11 +127,6 @@ def find_columns(
         [] if wanted is None else [wanted] if isinstance(wanted, str | Integral) else wanted
     )
     return list(dict.fromkeys(at for column in several for at in find(column)))
-
-
-def list_name(title: str) -> str:
-    """The name of the column of lists that gave a column such as ``name[0]``, or else `title`."""
-    return re.sub(r"\[\d+\]$", "", title) if title.endswith("]") else title
 
 
 def places_of(wanted: Sequence[str], names: Sequence[str]) -> list[int]:

@@ -9,6 +9,7 @@ from itertools import compress, zip_longest
 
 import numpy as np
 
+from dfuzzy._names import list_name
 from dfuzzy.blocks.coding import Coder
 from dfuzzy.blocks.inputs import Placement, RawTable, Samples
 from dfuzzy.io.options import (
@@ -16,7 +17,6 @@ from dfuzzy.io.options import (
     UnknownColumnError,
     find_columns,
     lacks_columns,
-    list_name,
     places_of,
 )
 

@@ -18,11 +18,12 @@ import pyarrow.parquet
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 
+from dfuzzy._names import item_names, list_name
 from dfuzzy.blocks import block_bounds
 from dfuzzy.blocks.cells import are_levels, find_decimal, holds_numbers, stray_word, to_numbers
 from dfuzzy.blocks.coding import Coder, are_padded, as_text
 from dfuzzy.errors import InputError
-from dfuzzy.io.options import list_name, listing
+from dfuzzy.io.options import listing
 from dfuzzy.io.source import Source, natural_order
 from dfuzzy.io.tables.table import TOP_ROWS, Batch, Table, check_width, column_title
 from dfuzzy.progress import logger
@@ -262,5 +263,5 @@ def _as_frame(stored: Any, vectors: dict[int, int], first_row: int, source: Sour
         if stored[at].null_count:
             values = np.full((len(stored), width), np.nan, np.result_type(present, np.float32))
             values[np.asarray(stored[at].is_valid())] = present
-        frames.append(pd.DataFrame(values, columns=[f"{title}[{k}]" for k in range(width)]))
+        frames.append(pd.DataFrame(values, columns=item_names(title, width)))
     return pd.concat(frames, axis=1).set_axis(pd.RangeIndex(first_row, first_row + len(stored)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfuzzy._names import list_name
 from dfuzzy._types import Array
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.tables.statistics import Spread, are_counts, is_balanced, unit_runs
@@ -83,8 +84,8 @@ def group_numbers(sample: Array, spread: Spread, kinds: Array, names: Sequence[s
     """Give every "number" its kind, and return the groups of columns that have one unit."""
     lists: dict[str, list[int]] = {}
     for at in np.flatnonzero(kinds == "vector").tolist():
-        stem, bracket, _ = names[at].rpartition("[")
-        lists.setdefault(stem if bracket else "", []).append(at)
+        stem = list_name(names[at])
+        lists.setdefault("" if stem == names[at] else stem, []).append(at)
     groups = [Group(np.array(columns)) for columns in lists.values()]
     if (kinds == "count").any():
         groups.append(Group(np.flatnonzero(kinds == "count"), are_counts=True))
