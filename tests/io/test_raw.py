@@ -11,7 +11,7 @@ from dfuzzy.blocks.tables import as_table
 from dfuzzy.errors import InputError
 from dfuzzy.features import TableFeatures
 from dfuzzy.io.open import read_samples
-from dfuzzy.io.tables import text
+from dfuzzy.io.tables import samples, text
 from dfuzzy.results.reading import fitted_schema
 
 
@@ -212,3 +212,12 @@ def test_levels_of_digits_and_words(write):
     for given in (path, pd.read_csv(path), [path, path]):
         assert open_samples(given).raw.kinds == ("number", "text")
     assert_same(open_samples(path).raw, as_table(pd.read_csv(path)))
+
+
+def test_opening_keeps_little_of_columns_that_cannot_be_ids(monkeypatch):
+    kept, survey = [], samples._survey
+    monkeypatch.setattr(samples, "_survey", lambda *asked: kept.append(survey(*asked)) or kept[-1])
+    frame = customers(10_000)[["spend", "plan", "age", "active"]]
+    assert open_samples(frame).ids is None
+    ((_, found),) = kept
+    assert sum(run.nbytes for runs in found.watched + found.texts for run in runs) < 4 * len(frame)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import reduce
+from functools import cache, reduce
 from itertools import islice
 from typing import Any
 
@@ -64,6 +64,8 @@ class _Asked:
     texts: list[int]
     watched: list[int]
     judged: list[int]
+    if_whole: int | None
+    """One of `texts`, which is of no use once it has a fraction."""
 
     @property
     def standing(self) -> list[int]:
@@ -84,9 +86,10 @@ class _Survey:
     counts_rows: Array
     """Whether each value is one more than the last."""
     counts_down: Array
-    watched: list[Array]
-    """All values of the few columns that may hold ids or classes."""
+    watched: list[list[Array]]
+    """The whole numbers of the few columns that may hold ids or classes."""
     texts: list[list[Any]]
+    """Runs of cells, `_packed`."""
     judged: dict[int, list[Any]]
     """Some cells of each column that holds no numbers, by which to tell what it does hold."""
     n_commented: int
@@ -100,6 +103,9 @@ class _Survey:
         is_date = (largest < 1e5) & ~(values > 0).any(axis=0)  # these rows may all have no date
         is_long = is_whole & (largest > 1e5) & (largest < 1e17)
         is_date[is_long] = _are_dates(values[:, is_long]).all(axis=0)
+        useless = asked.if_whole
+        if useless is not None and is_whole[asked.numbers.index(useless)]:
+            useless = None
         return cls(
             len(values),
             is_missing.sum(axis=0),
@@ -109,8 +115,8 @@ class _Survey:
             values[0].copy(),
             (values[1:] == values[:-1] + 1).all(axis=0),
             (values[1:] == values[:-1] - 1).all(axis=0),
-            [values[:, asked.watched]],
-            [[as_text(cells[at])] for at in asked.texts],
+            [[_narrowed(values[~is_missing[:, at] & is_whole[at], at]) for at in asked.watched]],
+            [[] if at == useless else [_packed(as_text(cells[at]))] for at in asked.texts],
             {at: [judged_cells(cells[at])] for at in asked.judged},
             batch.n_commented,
         )
@@ -130,6 +136,22 @@ class _Survey:
             self.judged | {at: self.judged.get(at, []) + new for at, new in later.judged.items()},
             self.n_commented + later.n_commented,
         )
+
+
+def _narrowed(whole: Array) -> Array:
+    """Whole numbers in less room, if they and their differences fit."""
+    return whole.astype(np.int16) if np.abs(whole).max(initial=0) < 2**14 else whole
+
+
+def _packed(cells: Any) -> Any:
+    """Text in a byte a cell, if it has few different ones."""
+    coded = cells.dictionary_encode()
+    is_few = len(coded.dictionary) < 2**7
+    return coded.cast(pa.dictionary(pa.int8(), cells.type)) if is_few else cells
+
+
+def _unpacked(runs: list[Any]) -> Any:
+    return pa.chunked_array([run.cast(pa.string()) for run in runs])
 
 
 def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) -> Samples:
@@ -166,8 +188,10 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
     worded = [at for at in free if table.dtypes[at] is None and at not in chosen][:1]
     suspects = [at for at in (*named[:_MOST_WATCHED], *free[:1]) if at not in chosen]
     kept = list({at for at in (label, id_at, *worded, *suspects) if at is not None})
-    sizes, survey = _survey(table, numbers, kept, sorted(others) if takes_words else [])
-    texts = {at: pa.chunked_array(parts) for at, parts in zip(kept, survey.texts, strict=True)}
+    if_whole = next((at for at in suspects if at in numbers and at not in (*named, *worded)), None)
+    sizes, survey = _survey(table, numbers, kept, sorted(others) if takes_words else [], if_whole)
+    runs = dict(zip(kept, survey.texts, strict=True))
+    texts = cache(lambda at: _unpacked(runs[at]))
 
     reasons = {at: _Reason.TEXT for at in free if table.dtypes[at] is None and not chosen}
     notes = list(table.notes)
@@ -187,12 +211,12 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
         fit += [at for at in suspects if chosen and at in named]
         # pandas and R leave the title of their row names empty.
         titled = [at for at in fit if at in named or (header and not header[at])]
-        fit = [at for at in fit if at in titled or _can_name_rows(texts[at])]
-        id_at = min(fit, key=lambda at: _repeats(texts[at]), default=None)
+        fit = [at for at in fit if at in titled or _can_name_rows(runs[at])]
+        id_at = min(fit, key=lambda at: _repeats(texts(at)), default=None)
         # Dates, or words that repeat, may name the rows and yet tell something about them.
         if id_at is not None and id_at in wanted:
             kind = coders[id_at].kind if id_at in coders else reasons[id_at]
-            tells = kind in ("date", _Reason.DATES) or (id_at in coders and _repeats(texts[id_at]))
+            tells = kind in ("date", _Reason.DATES) or (id_at in coders and _repeats(texts(id_at)))
             if id_at in titled or not tells:
                 wanted.remove(id_at)
     features = [numbers[place] for place in places]
@@ -211,7 +235,7 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
         name = table.lacking[absent[0]]
         titles = [column_title(header, at) for at in absent if table.lacking[at] == name]
         raise lacks_columns(name, titles)
-    if id_at is not None and id_at in table.lacking and texts[id_at].null_count:
+    if id_at is not None and id_at in table.lacking and texts(id_at).null_count:
         logger.warning("ids are left out, because only some of the inputs have them")
         id_at = None
     if chosen:
@@ -225,9 +249,9 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
     id_name = header[id_at] if header and id_at is not None else None
     samples = Samples(
         unread(table, sizes, features, dtype, {}).to_dask("read-samples"),
-        None if id_at is None else _as_ids(texts[id_at], table.dtypes[id_at]),
+        None if id_at is None else _as_ids(texts(id_at), table.dtypes[id_at]),
         None if header is None else tuple(header[at] for at in features),
-        None if label is None else _as_labels(texts[label], table, label),
+        None if label is None else _as_labels(texts(label), table, label),
         notes=tuple(notes),
         placement=(placement := Placement(width, tuple(features), id_at, id_name)),
     )
@@ -265,8 +289,10 @@ def _unfit_columns(
 ) -> tuple[dict[int, _Reason], list[str]]:
     """The columns of numbers that measure nothing, with reasons, and notes on doubtful ones."""
     reasons, doubts = {}, []
-    columns = zip(_watched(table, numbers), np.concatenate(survey.watched).T, strict=True)
-    watched = {place: values[~np.isnan(values)] for place, values in columns}
+    watched = {
+        place: np.concatenate(runs) if survey.is_whole[place] else np.empty(0)
+        for place, *runs in zip(_watched(table, numbers), *survey.watched, strict=True)
+    }
     for place, at in enumerate(numbers):
         name = table.header[at] if table.header else None
         counts = survey.counts_rows[place] or survey.counts_down[place]
@@ -329,13 +355,17 @@ def _repeats(texts: Any) -> bool:
     return bool(pc.count_distinct(texts).as_py() < _DISTINCT_FRACTION * len(texts))
 
 
-def _can_name_rows(texts: Any) -> bool:
+def _can_name_rows(runs: list[Any]) -> bool:
     """Whether the filled cells are other than a few repeated words, booleans, lists or records."""
-    filled = texts.filter(pc.not_equal(texts, ""))
-    n_unfit = pc.sum(pc.match_substring_regex(filled, _NO_NAME), min_count=0).as_py()
-    n_distinct = len(filled.unique())
-    are_few = n_distinct <= _MOST_CLASSES and 2 * n_distinct < len(filled)
-    return bool(2 * n_unfit < len(filled) and not are_few)
+    n_filled, n_unfit, distinct = 0, 0, set[str]()
+    for run in runs:
+        filled = (cells := run.cast(pa.string())).filter(pc.not_equal(cells, ""))
+        n_filled += len(filled)
+        n_unfit += pc.match_substring_regex(filled, _NO_NAME).true_count
+        if len(distinct) <= _MOST_CLASSES:
+            distinct.update(filled.unique()[: _MOST_CLASSES + 1].to_pylist())
+    are_few = len(distinct) <= _MOST_CLASSES and 2 * len(distinct) < n_filled
+    return 2 * n_unfit < n_filled and not are_few
 
 
 def _are_dates(values: Array) -> Array:
@@ -386,10 +416,14 @@ def _notes(
 
 
 def _survey(
-    table: Table, numbers: list[int], texts: list[int], judged: list[int]
+    table: Table,
+    numbers: list[int],
+    texts: list[int],
+    judged: list[int],
+    if_whole: int | None = None,
 ) -> tuple[list[int], _Survey]:
     """The number of rows in each chunk, and what all of them hold."""
-    asked = _Asked(numbers, texts, _watched(table, numbers), judged)
+    asked = _Asked(numbers, texts, _watched(table, numbers), judged, if_whole)
     # Wrapped, so that Dask does not search a long list for tasks.
     full, brief = (delayed(one, traverse=False) for one in (asked, replace(asked, judged=[])))
     step = max(1, len(table.chunks) // _JUDGED_CHUNKS)
@@ -417,7 +451,7 @@ def _survey(
 def column_texts(table: Table, columns: list[int]) -> dict[int, Any]:
     """The cells of these columns as they stand, in Arrow arrays."""
     texts = _survey(table, [], columns, [])[1].texts if columns else []
-    return dict(zip(columns, map(pa.chunked_array, texts), strict=True))
+    return dict(zip(columns, map(_unpacked, texts), strict=True))
 
 
 def _survey_chunk(chunk: Chunk, asked: _Asked) -> _Survey | None:
