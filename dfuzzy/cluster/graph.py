@@ -32,10 +32,11 @@ from dfuzzy.parameters import (
     with_parameters,
 )
 from dfuzzy.solvers import constants
+from dfuzzy.solvers.graphcut.copies import near_copy_groups
 from dfuzzy.solvers.graphcut.count import count_evidence
 from dfuzzy.solvers.graphcut.hierarchy import nest_pieces
 from dfuzzy.solvers.graphcut.objective import Objective
-from dfuzzy.solvers.graphcut.pieces import near_copy_groups, over_cluster
+from dfuzzy.solvers.graphcut.pieces import over_cluster
 from dfuzzy.solvers.graphcut.search import search_partition, stability
 from dfuzzy.solvers.mixture.choice import classes_instead, has_codes, mixture_instead
 from dfuzzy.solvers.mixture.classes import LatentClasses
