@@ -1,14 +1,24 @@
 """The graph method's cost, and the search that lowers it."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dfuzzy.metrics import accuracy
 from dfuzzy.solvers.graphcut.objective import Objective, Penalties, partition_cost
 from dfuzzy.solvers.graphcut.pieces import common_pieces
-from dfuzzy.solvers.graphcut.regrouping import _descend, regroup
+from dfuzzy.solvers.graphcut.regrouping import (
+    _cheapest_merger,
+    _clusters,
+    _Links,
+    _settled,
+    descend,
+    regroup,
+)
 from tests.kernels.test_graph import random_graph
 
 seeds = st.integers(0, 10**6)
@@ -42,16 +52,75 @@ def test_the_cost_matches_its_definition(seed, count):
     assert Objective.of(graph, scales, count).cost(labels) == pytest.approx(expected, rel=1e-5)
 
 
+def random_problem(seed, count):
+    """Links of which most are missing, labels, and penalties."""
+    rng = np.random.default_rng(seed)
+    links = rng.random((30, 30)) ** 5 * (rng.random((30, 30)) < 0.1) + 0.05 * np.eye(30)
+    labels = rng.permutation(30) % count
+    return (links + links.T) / (2 * links.sum()), labels, Penalties(count, 1e-3, 0.7)
+
+
+def branches_of(links, members):
+    """The pieces of each branch but the root of a cluster's tree."""
+    groups = [[piece] for piece in members]
+    branches = [group.copy() for group in groups]
+
+    def weight(left, right=range(30)):
+        return links[np.ix_(left, right)].sum()
+
+    while len(groups) > 1:
+        source = max(groups, key=lambda g: (weight(g) - weight(g, g)) / weight(g) ** 1.5)
+        groups.remove(source)
+        host = max(groups, key=lambda g: weight(source, g) / weight(g))
+        host.extend(source)
+        branches.append(host.copy())
+    return branches[:-1]
+
+
+@given(seeds, st.integers(2, 7))
+def test_the_descent_matches_a_plain_loop(seed, count):
+    links, start, penalties = random_problem(seed, count)
+    faint = 1e-5 * np.random.default_rng(seed + 1).random((30, 30))  # so that nothing ties
+    links = (links + faint + faint.T) / (1 + 2 * faint.sum())
+    labels, changed = start, set(range(count))
+    for home in 20 * list(range(count)):
+        if home in changed:
+            changed.remove(home)
+            trials = [
+                (np.where(np.isin(np.arange(30), branch), host, labels), host)
+                for branch in branches_of(links, np.flatnonzero(labels == home))
+                for host in set(range(count)) - {home}
+            ]
+            costs = [cost_of(links, trial, penalties) for trial, _ in trials]
+            if costs and min(costs) < (1 - 1e-6) * cost_of(links, labels, penalties):
+                labels, host = trials[np.argmin(costs)]
+                changed |= {home, host}
+    np.testing.assert_array_equal(descend(scipy.sparse.csr_array(links), start, penalties), labels)
+
+
+@given(seeds, st.integers(2, 12))
+def test_the_cheapest_merger_is_of_linked_clusters_or_with_the_smallest(seed, count):
+    links, labels, penalties = random_problem(seed, count + 1)
+    penalties, members = penalties._replace(n_clusters=count), np.eye(count + 1)[labels]
+    between = members.T @ links @ members
+
+    def cost(pair):
+        merged = np.unique_inverse(np.where(labels == pair[1], pair[0], labels))[1]
+        return cost_of(links, merged, penalties)
+
+    smallest, edges = between.sum(axis=1).argmin(), _Links.of(links)
+    pairs = set(combinations(range(count + 1), 2)) - {(0, count)}
+    expected = min((pair for pair in pairs if between[pair] or smallest in pair), key=cost)
+    assert _cheapest_merger(edges, _clusters(edges, labels, count + 1), 0, penalties) == expected
+
+
 @given(seeds, st.integers(1, 7))
 def test_moves_keep_true_books_and_never_cost_more(seed, count):
-    rng = np.random.default_rng(seed)
-    links = rng.random((30, 30)) ** 20
-    links, penalties = (links + links.T) / (2 * links.sum()), Penalties(count, 1e-3, 0.7)
-    start = (rng.permutation(30) % count).astype(np.int32)
-    labels = start.copy()
-    cost, between = _descend(links, labels, penalties)
+    links, start, penalties = random_problem(seed, count)
+    (labels, volumes, inners), cost = _settled(_Links.of(links), start, penalties)
     members = np.eye(count)[labels]
-    np.testing.assert_allclose(between, members.T @ links @ members, atol=1e-12)
+    between = members.T @ links @ members
+    np.testing.assert_allclose([volumes, inners], [between.sum(1), between.diagonal()], atol=1e-12)
     assert cost == pytest.approx(cost_of(links, labels, penalties), rel=1e-6)
     best = regroup(links, start, penalties)
     assert len(set(best)) == count
