@@ -37,6 +37,7 @@ from dfuzzy.solvers.graphcut.count import count_evidence
 from dfuzzy.solvers.graphcut.hierarchy import nest_pieces
 from dfuzzy.solvers.graphcut.objective import Objective
 from dfuzzy.solvers.graphcut.pieces import over_cluster
+from dfuzzy.solvers.graphcut.repeats import weigh_repeats
 from dfuzzy.solvers.graphcut.search import search_partition, stability
 from dfuzzy.solvers.mixture.choice import classes_instead, has_codes, mixture_instead
 from dfuzzy.solvers.mixture.classes import LatentClasses
@@ -51,11 +52,13 @@ _CACHED_INPUT_BYTES = 2**28
 
 
 class _Linked(NamedTuple):
-    """The graph of a table's rows, and the graph to cut, in which near-copies are one node."""
+    """The graph of a table's rows, and the graph to cut, which sees repeats and near-copies."""
 
     rows: TableGraph
     nodes: TableGraph
     node_of_row: Array
+    masses: Array
+    """How many rows each node counts as."""
     is_coded: bool
 
 
@@ -66,7 +69,8 @@ class FuzzyGraphClustering(ReducedClusterer):
     Samples become features, which are reduced to their principal components, and each row is
     linked to its nearest neighbours. The rows are cut into many small pieces, which are grouped
     so as to cut the graph least. A mixture draws the borders instead if a table has categories, if
-    Gaussians describe the data, or if k-means does as well. In the graph, repeats count once.
+    Gaussians describe the data, or if k-means does as well. Repeated rows count as density
+    where the rows around them repeat too; a lone heap of copies counts once, unless it is far off.
 
     Parameters
     ----------
@@ -170,15 +174,16 @@ class FuzzyGraphClustering(ReducedClusterer):
         if len(table) == 1:
             self._set_one_cluster(table, count, drawn)
         else:
-            linked = None if count else self._link(table, count, seed)
+            repeats = np.bincount(positions)
+            linked = None if count else self._link(table, repeats, count, seed)
             self.n_clusters_ = self._count(linked.nodes, seed) if linked else count or 1
-            if (metric := self._learn_metric(table, seed)) is not None:
+            if (metric := self._learn_metric(table, repeats, seed)) is not None:
                 self.reduction_ = self.reduction_._replace(metric=metric)
                 table, linked = table @ metric.astype(table.dtype), None
-            linked = linked or self._link(table, count, seed)
+            linked = linked or self._link(table, repeats, count, seed)
             cells = linked.rows.cells  # it has the table in an order of its own
             table, positions = cells.table, sorted_positions(cells)[positions]
-            self.pieces_[drawn] = self._partition(linked, positions, seed)[positions]
+            self.pieces_[drawn] = self._partition(linked, seed)[positions]
         self._weigh(rows, table, positions, residuals, described)
 
     def _check_parameters(self, rows: Rows) -> int | None:
@@ -269,7 +274,7 @@ class FuzzyGraphClustering(ReducedClusterer):
             self.count_evidence_ = {1: 0.0}
             self.runners_up_: list[int] = []
 
-    def _learn_metric(self, table: Array, seed: int) -> Array | None:
+    def _learn_metric(self, table: Array, repeats: Array, seed: int) -> Array | None:
         """For a table of numbers, the `cluster_metric` of a quick clustering of some rows."""
         features, count, width = self.features_, self.n_clusters_, table.shape[1]
         if not (isinstance(features, TableFeatures) and is_auto(features.scale)):
@@ -281,23 +286,26 @@ class FuzzyGraphClustering(ReducedClusterer):
         if count == 1 or not (suits and has_enough) or len(features.encoding_.levels.columns):
             return None
         with progress.stage("metric"):
-            some = draw_rows(table, n_rows, np.random.default_rng(seed))
-            cells, graph, scales = table_graph(some, self.n_neighbors_, seed)
+            some = draw_rows(np.arange(len(table)), n_rows, np.random.default_rng(seed))
+            linked = self._link(table[some], repeats[some], count, seed)
+            cells, graph, scales = linked.nodes
             objective = Objective.of(graph, scales, count)
             pilot = search_partition(cells.table, objective, self.n_init, seed)
             return cluster_metric(cells.table, pilot.labels)
 
-    def _link(self, table: Array, count: int | None, seed: int) -> _Linked:
-        with progress.stage("neighbours"):
-            rows = table_graph(table, self.n_neighbors_, seed)
-            # The islands of a coded table are its codes, and no near-copies.
-            is_coded = self._n_numbers is not None or has_codes(rows.cells.table, rows.scales)
-            count = count or constants.ASSUMED_COPIED_CLUSTERS
-            groups = None if is_coded else near_copy_groups(rows.graph, count)
-            if groups is None:
-                return _Linked(rows, rows, np.arange(len(table)), is_coded)
-            nodes = graph_of_means(rows, groups, self.n_neighbors_, seed)
-        return _Linked(rows, nodes, sorted_positions(nodes.cells)[groups], is_coded)
+    @progress.stage("neighbours")
+    def _link(self, table: Array, repeats: Array, count: int | None, seed: int) -> _Linked:
+        cells, graph, scales = nodes = rows = table_graph(table, self.n_neighbors_, seed)
+        node_of_row, repeats = np.arange(len(table)), repeats[cells.order]
+        # The islands of a coded table are its codes, and no near-copies.
+        is_coded = self._n_numbers is not None or has_codes(cells.table, scales)
+        copies = None if is_coded else near_copy_groups(cells.table, graph, scales, repeats, count)
+        if copies is not None:
+            nodes = graph_of_means(rows, copies.nodes, self.n_neighbors_, seed)
+            node_of_row = sorted_positions(nodes.cells)[copies.nodes]
+            repeats = copies.repeats[nodes.cells.order]
+        graph, masses, sources = weigh_repeats(nodes.graph, nodes.scales, repeats)
+        return _Linked(rows, nodes.extended(graph, sources), node_of_row, masses, is_coded)
 
     def _count(self, nodes: TableGraph, seed: int) -> int:
         cells, graph, scales = nodes
@@ -306,22 +314,26 @@ class FuzzyGraphClustering(ReducedClusterer):
         count, self.runners_up_ = best_counts(self.count_evidence_)
         return count
 
-    def _partition(self, linked: _Linked, positions: Array, seed: int) -> Array:
+    def _partition(self, linked: _Linked, seed: int) -> Array:
         """Set the model of the clusters, and what is known of them. Returns each row's piece."""
-        rows, (cells, graph, scales), node_of_row, is_coded = linked
+        rows, (cells, graph, scales), node_of_row, masses, is_coded = linked
         table, count = cells.table, self.n_clusters_
         with progress.stage("clustering"):
             choice = None
             if (n_numbers := self._n_numbers) is not None:
                 settings = self.reduction_, n_numbers, count, self.n_init, seed
-                choice = classes_instead(table, node_of_row[positions], *settings)
+                choice = classes_instead(table, masses, *settings)
             if choice:
                 pieces = over_cluster(table, graph, count, np.random.default_rng(seed)).labels
             else:
                 objective = Objective.of(graph, scales, count)
                 search = search_partition(table, objective, self.n_init, seed)
                 labels, starts, pieces = search
-                choice = mixture_instead(table, objective, search, is_coded, seed)
+                choice = mixture_instead(table, masses, objective, search, is_coded, seed)
+            # A narrow Gaussian around the mean of near-copies may hold none of them.
+            if choice and node_of_row.max() + 1 < len(node_of_row):
+                is_filled = len(np.unique(choice.mixture.labels(rows.cells.table))) == count
+                choice = choice if is_filled else None
             if choice:
                 self.model_, labels, starts = choice
             else:

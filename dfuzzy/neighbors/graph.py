@@ -22,6 +22,16 @@ class TableGraph(NamedTuple):
     scales: Array
     """Each row's mean distance to its neighbours."""
 
+    def extended(self, graph: Graph, sources: Array) -> "TableGraph":
+        """With another `graph`, whose nodes are the rows at `sources`: all, and then some again."""
+        cells, n_nodes = self.cells, len(sources)
+        if n_nodes == len(self.scales):
+            return self._replace(graph=graph)
+        order = np.append(cells.order, np.arange(len(cells.order), n_nodes, dtype=np.int32))
+        starts = np.append(cells.starts[:-1], n_nodes)
+        cells = CellIndex(cells.table[sources], order, cells.centers, starts)
+        return TableGraph(cells, graph, self.scales[sources])
+
 
 @staged("neighbour-graph")
 def table_graph(table: Array, n_neighbors: int, seed: int) -> TableGraph:

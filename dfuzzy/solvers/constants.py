@@ -47,10 +47,9 @@ NEIGHBORS = 10  # more would bridge thin gaps between curved clusters
 NEIGHBORS_ON_A_LINE = 100  # along a single axis, chance gaps would break a graph of ten
 FEWEST_NEIGHBORS = 4  # for tiny clusters; fewer would tear them
 ASSUMED_CLUSTERS = 3  # for the number of neighbours, while the count is not known
-COPY_WEIGHT = 0.1  # near-copies are islands of edges at least this strong
-COPIES_PER_CLUSTER = 10  # islands of near-copies are this many times smaller than a cluster
-ASSUMED_COPIED_CLUSTERS = 10  # for the size of such islands, while the count is not known
-LEAST_COPY_FRACTION = 0.1  # of the rows; fewer near-copies do not harm the graph
+COPY_WEIGHT = 0.5  # near-copies are islands of edges this strong, as mutual neighbours have
+COPY_FRACTION = 0.1  # of a cluster's size or of a neighbour distance; such an island is less
+NEGLIGIBLE_FRACTION = 0.1  # of the rows; so few strays or near-copies do not set the data's scale
 
 # Cut into pieces
 PIECES_PER_CLUSTER = 20  # so that few pieces straddle a border

@@ -26,6 +26,7 @@ from dfuzzy.solvers.mixture.gaussians import (
     fit_ellipsoids,
     fit_spheres,
 )
+from dfuzzy.solvers.reduce.distinct import first_distinct
 from dfuzzy.solvers.reduce.table import Reduction
 
 _ROWS_PER_CLUSTER = 20
@@ -51,14 +52,17 @@ def has_codes(table: Array, scales: Array) -> bool:
 
 
 def mixture_instead(
-    table: Array, objective: Objective, search: Search, is_coded: bool, seed: int
+    table: Array, masses: Array, objective: Objective, search: Search, is_coded: bool, seed: int
 ) -> Choice | None:
     """A mixture to use in place of the graph's clusters, if there is a reason to.
 
     Gaussians describe the data, or it `is_coded`, or k-means cuts the graph about as cleanly.
+    Each row of `table` counts `masses` times.
     """
     count, rng = objective.penalties.n_clusters, np.random.default_rng(seed)
-    drawn = _draw(search.labels, objective.densities, count, rng)
+    nodes = np.repeat(np.arange(len(table)), masses)
+    densities = objective.densities * masses ** (1 / table.shape[1])
+    drawn = nodes[_draw(search.labels[nodes], densities[nodes], count, rng)]
     sample, is_narrow = table[drawn], table.shape[1] <= constants.MOST_DENSITY_COLUMNS
     seeds = np.random.SeedSequence([seed, count]).spawn(len(search.starts))
     runs = run_each(_kmeans, seeds, sample, count, name="k-means")
@@ -68,7 +72,8 @@ def mixture_instead(
 
     choice = partial(_choice, table)
 
-    suits = is_coded or len(table) <= 2 * count
+    n_effective = masses.sum() ** 2 / (masses @ masses)  # Kish's: a few rows may hold most mass
+    suits = is_coded or n_effective <= 2 * count
     if (
         not suits
         and is_narrow
@@ -92,7 +97,7 @@ def mixture_instead(
 
 def classes_instead(
     table: Array,
-    repeats: Array,
+    masses: Array,
     reduction: Reduction,
     n_numbers: int,
     count: int,
@@ -101,14 +106,15 @@ def classes_instead(
 ) -> Choice | None:
     """Latent classes for a reduced `table` of `n_numbers` numbers and the levels of categories.
 
-    `repeats` has the row of `table` for each row of the data: how often answers occur is evidence.
+    Each row counts `masses` times, since how often answers occur is evidence.
     """
     if len(table) <= 2 * count:
         return None
     size = max(constants.MIXTURE_ROWS, _ROWS_PER_CLUSTER * count)
     axes = np.eye(table.shape[1]) if reduction.components is None else reduction.components
     origin, axes = reduction.mean, axes * reduction.unit
-    sample = origin + table[draw_rows(repeats, size, np.random.default_rng(seed))] @ axes
+    nodes = np.repeat(np.arange(len(table)), masses)
+    sample = origin + table[draw_rows(nodes, size, np.random.default_rng(seed))] @ axes
     sample = _without_far_rows(sample)
     seeds = np.random.SeedSequence([seed, count]).spawn(n_starts)
     fits = run_each(start_classes, seeds, sample, n_numbers, count, name="latent-classes")
@@ -194,8 +200,9 @@ def _code_gaps(table: Array) -> Array:
 
 def is_adequate(sample: Array, fit: MixtureFit, rng: np.random.Generator) -> bool:
     """Whether the mixture misses neither thin structure nor the outline of a cluster."""
+    # Repeats lie at no distance, which would pass for the thinnest structure.
     return (
-        crowding(sample, fit.mixture, rng) < constants.MOST_CROWDING
+        crowding(first_distinct(sample), fit.mixture, rng) < constants.MOST_CROWDING
         and gain_from_parts(sample, fit, rng) < constants.MOST_GAIN
     )
 
