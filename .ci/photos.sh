@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 .venv/bin/python -m pip install --quiet --disable-pip-version-check torch==2.13.0 --editable '.[photos]'
-.venv/bin/pytest -m photos tests/features/test_networks.py tests/results/test_released.py tests/deployment/test_weights.py
+.venv/bin/pytest -m photos tests/features/test_networks.py tests/features/test_device.py \
+    tests/results/test_released.py tests/deployment/test_weights.py

@@ -192,6 +192,14 @@ class Rows:
             self.shape, self.dtype, bounds, recipes, graph, self.from_memory, made_by=made_by
         )
 
+    def on_workers(self) -> Rows:
+        """The same rows, for kernels that must not run on the driver, as a lone block's would."""
+        if not self._is_local():
+            return self
+        graph: Graph = {}
+        recipes = list(map(TaskRef, tasks.add_tasks(graph, "send-rows", self.recipes)))
+        return replace(self, recipes=recipes, graph=graph, resident=False, made_by=self.lineage)
+
     def sample_indices(self, size: int, rng: np.random.Generator) -> Array:
         """The ascending numbers of at most `size` rows drawn uniformly, for `subset`."""
         if size >= len(self):

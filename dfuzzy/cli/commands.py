@@ -82,6 +82,14 @@ def _run_job(
         float,
         Option(metavar="SECONDS", help="How long to wait for the scheduler, and for a worker."),
     ] = DEFAULT_WAIT_SECONDS,
+    device: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="Where a pretrained network runs: cpu, cuda or such as cuda:1. "
+            "auto is a worker's GPU if it has one.",
+        ),
+    ] = "auto",
     overwrite: Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     truth: Annotated[
@@ -101,9 +109,10 @@ def _run_job(
 
     from dfuzzy.cli.display import showing_progress, summary_lines
     from dfuzzy.cli.jobs import Job, parse_reading
+    from dfuzzy.features.device import preferring
 
     job = Job(parse_reading(inputs, truth or [], others), output, overwrite, compute)
-    with showing_progress():
+    with preferring(device), showing_progress():
         summary = work(job)
     print(json.dumps(summary) if as_json else "\n".join(map(one_line, summary_lines(summary))))
 

@@ -30,7 +30,7 @@ _STATUSES = {
 _PARAMETER = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 _OPTIONS = {
     name: f"--{name.replace('_', '-')}"
-    for name in (*Options.__annotations__, "overwrite", "scale", "min_membership")
+    for name in (*Options.__annotations__, "overwrite", "scale", "min_membership", "device")
 } | {"label_column": "--truth", "kinds": "--as"}
 
 

@@ -14,6 +14,9 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError, request_fault
+from dfuzzy.features.device import find_device, running_on
+from dfuzzy.features.preprocessing import Step, split_processor
+from dfuzzy.features.replay import Replay
 
 PACKAGES = ("torch", "transformers")
 
@@ -30,6 +33,8 @@ class Network:
     """A name on the Hugging Face Hub, or the full path of a folder."""
     revision: str
     """A commit on the Hub, or the SHA-256 of the folder's files."""
+    device: str = "auto"
+    """Where it is to run, in the words of `check_device`."""
 
     @classmethod
     def find(cls, model: str, revision: str | None) -> "Network":
@@ -43,17 +48,26 @@ class Network:
             raise InputError(f"the model in {model} has revision {found.revision}, not {revision}")
         return found
 
+    def place(self) -> str:
+        """The device on which this process runs it."""
+        _check_installed()
+        return find_device(self.device)
+
     def __call__(self, images: Array) -> Array:
         """One row of features for each image of RGB bytes."""
+        device = self.place()
         with _loading:
-            prepare, forward = _load(self)
+            steps = _load(self.name, self.revision, device)
         import torch
 
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # Dask owns the cores, and a threaded sum has no fixed order
         try:
-            with torch.inference_mode():
-                features: Array = forward(prepare(list(images))["pixel_values"]).numpy()
+            with _loading:
+                prepare, run = steps(images.shape[1:])
+            pixels = prepare(images)
+            with running_on(device), torch.inference_mode():
+                features: Array = run(pixels).numpy()
         finally:
             torch.set_num_threads(threads)
         return features.copy()  # a view would keep every token of the batch alive
@@ -109,35 +123,50 @@ def _download(name: str, revision: str | None) -> Path:
     raise ConnectionError(f"could not fetch {name}: {fault or reason}")
 
 
-@lru_cache(maxsize=2)
-def _load(network: Network) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The model's own preprocessing, and the function from its result to features."""
-    _check_installed()
+@lru_cache(maxsize=4)
+def _load(name: str, revision: str, device: str) -> Callable[..., tuple[Step, Step]]:
+    """The function that gives this model's `_steps` for a shape of image."""
     from safetensors import SafetensorError
     from transformers import AutoImageProcessor, AutoModel
 
-    folder = Path(network.name)
+    folder = Path(name)
     if not folder.is_absolute():
-        folder = _download(network.name, network.revision)
-    elif _digest(folder) != network.revision:
+        folder = _download(name, revision)
+    elif _digest(folder) != revision:
         raise InputError(f"the model in {folder} has changed since the fit")
     if not any(folder.glob(_WEIGHTS)):
-        raise InputError(f"{network.name} has no safetensors weights, and no others are safe")
+        raise InputError(f"{name} has no safetensors weights, and no others are safe")
     safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
         with _quiet():
             processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **safely)
             model, report = AutoModel.from_pretrained(
-                folder, use_safetensors=True, dtype="float32", output_loading_info=True, **safely
+                folder,
+                use_safetensors=True,
+                use_kernels=False,  # or it may fetch compiled code from the Hub, and run it
+                dtype="float32",
+                output_loading_info=True,
+                **safely,
             )
     except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"cannot use {network.name} on images: {_first_line(error)}") from None
+        raise InputError(f"cannot use {name} on images: {_first_line(error)}") from None
     # What a file lacks is filled with random numbers. ViT classifiers lack the pooling layer.
     missing = sorted(report["missing_keys"])
     if needed := [key for key in missing if "pooler" not in key]:
-        raise InputError(f"the weights of {network.name} lack {needed[0]}")
-    prepare = partial(processor, return_tensors="pt", input_data_format="channels_last")
-    return prepare, partial(_features, model.eval(), pooled=not missing)
+        raise InputError(f"the weights of {name} lack {needed[0]}")
+    with running_on(device):
+        forward = partial(_features, model.eval().to(device), pooled=not missing)
+    return lru_cache(maxsize=2)(partial(_steps, processor, forward, device))
+
+
+def _steps(processor: Any, forward: Step, device: str, shape: tuple[int, ...]) -> tuple[Step, Step]:
+    """From images to a tensor, which is work for the CPU, and from that to features."""
+    start, finish = split_processor(processor, shape)
+
+    def run(pixels: Any) -> Any:
+        return forward(finish(pixels))
+
+    return start, run if device == "cpu" else Replay(run, device)
 
 
 def _features(model: Any, pixels: Any, pooled: bool) -> Any:

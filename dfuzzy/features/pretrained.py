@@ -15,15 +15,17 @@ from dfuzzy.blocks import Rows, block_bounds, even_bounds
 from dfuzzy.blocks.fingerprint import Lineage, fingerprint
 from dfuzzy.blocks.stages import current_workspace
 from dfuzzy.errors import InputError
+from dfuzzy.features.device import check_device
 from dfuzzy.features.gradient import are_images, check_images
 from dfuzzy.features.network import PACKAGES, Network, rgb_bytes
 from dfuzzy.kernels.numbers import float_dtype
-from dfuzzy.parameters import check_choice, check_integer, with_parameters
+from dfuzzy.parameters import check_choice, check_integer, is_auto, with_parameters
 from dfuzzy.storage.row_cache import RowCache, pack
 
 _KIND = "photo-features"
 _RECIPE = 1  # raise this when the same pixels and model give other features than before
 _TASK_IMAGES = 32  # some seconds of work, which is all that a killed task loses
+_CPU_BATCH = 8  # more is no faster there, and takes more memory
 
 
 @with_parameters
@@ -31,8 +33,8 @@ class PretrainedFeatures(BlockTransformer):
     """Describe each image by what a pretrained network sees in it.
 
     A model given by name or folder needs the ``photos`` extra. It gets each image in RGB, through
-    its own preprocessing, and runs on the CPU. In a workspace its features are kept by each
-    image's content, so that a later fit embeds only new images.
+    its own preprocessing, and runs in float32, on a GPU where there is one. In a workspace its
+    features are kept by each image's content, so that a later fit embeds only new images.
 
     Parameters
     ----------
@@ -43,10 +45,15 @@ class PretrainedFeatures(BlockTransformer):
         Its features are not kept in a workspace, and an estimator that holds it cannot be saved.
     revision : str, optional
         A branch, tag or commit on the Hub. By default, the main branch at the time of the fit.
-    batch_size : int, default=8
-        The most images that the model gets at once. A task has at most 32.
+    batch_size : int or "auto", default="auto"
+        The most images that the model gets at once. A task has at most 32. "auto" is all of them
+        on a GPU, and otherwise 8.
     normalize : bool, default=True
         Whether rows are scaled to unit length.
+    device : str, default="auto"
+        Where the network runs: "cpu", "cuda", or a numbered GPU such as "cuda:1". With "auto",
+        each worker takes its first CUDA GPU, or else its CPU. It may be changed after the fit, and
+        `dfuzzy.save` does not store it. A callable sees to its own device.
 
     Attributes
     ----------
@@ -66,11 +73,14 @@ class PretrainedFeatures(BlockTransformer):
     model: str | os.PathLike[str] | Callable[[Array], Any] = "facebook/dinov2-small"
     _: KW_ONLY
     revision: str | None = None
-    batch_size: int = 8
+    batch_size: int | str = "auto"
     normalize: bool = True
+    device: str = "auto"
 
     def _fit(self, rows: Rows) -> None:
-        self.batch_size_ = check_integer("batch_size", self.batch_size)
+        size = self.batch_size
+        self.batch_size_ = None if is_auto(size) else check_integer("batch_size", size)
+        check_device(self.device)
         self.normalize_ = check_choice("normalize", self.normalize, [True, False])
         check_images("pretrained", rows.shape)
         if not self.model or not (
@@ -83,7 +93,8 @@ class PretrainedFeatures(BlockTransformer):
                 network = Network.find(os.fspath(self.model), self.revision)
                 self.model_, self.revision_ = network.name, network.revision
             probe = np.random.default_rng(0).integers(256, size=(1, *rows.shape[1:]))
-            self.n_components_ = _embed(probe.astype(rows.dtype), self._embedder(), None).shape[1]
+            embedder = self._embedder("cpu")  # the GPUs may all be on other machines
+            self.n_components_ = _embed(probe.astype(rows.dtype), embedder, None).shape[1]
 
     def _fitted_rows(self, rows: Rows) -> Rows:
         # Embedded now, so that the next step of a pipeline may pass over them freely.
@@ -104,9 +115,9 @@ class PretrainedFeatures(BlockTransformer):
         # Later stages know them by their content, which works for a callable too.
         return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
 
-    def _embedder(self) -> "_Embedder":
+    def _embedder(self, device: str) -> "_Embedder":
         if self.model_ is not None and self.revision_ is not None:
-            network = Network(self.model_, self.revision_)
+            network = Network(self.model_, self.revision_, device)
             return _Embedder(network, self.batch_size_, self.normalize_)
         if not callable(self.model):
             raise InputError("model was a callable in the fit; set it again with set_params")
@@ -116,20 +127,23 @@ class PretrainedFeatures(BlockTransformer):
         workspace = current_workspace()
         if workspace is None or self.revision_ is None:
             return None
-        identity = (self.revision_, _RECIPE, [version(name) for name in PACKAGES])
+        releases = [version(name).partition("+")[0] for name in PACKAGES]  # without +cpu or +cu130
+        identity = (self.revision_, _RECIPE, releases)
         # The build is no part of it, so that the cache outlives an upgrade.
         digest = fingerprint(_KIND, self.n_components_, [identity])
         return RowCache.open(workspace, _KIND, digest, self.n_components_)
 
     def _features(self, rows: Rows, cache: RowCache | None) -> Rows:
-        embedder = self._embedder()
+        device = check_device(self.device)
+        embedder, anywhere = self._embedder(device), self._embedder("auto")
         if rows.bounds[1] > _TASK_IMAGES:
             rows = rows.reblock(even_bounds(len(rows), _TASK_IMAGES))
-        features = rows.map(
+        placed = rows if device in ("auto", "cpu") else rows.on_workers()
+        features = placed.map(
             _embed, embedder, cache, row_shape=self.n_components_, dtype=rows.float_dtype
         )
-        # What the cache holds makes no difference to the values.
-        return replace(features, made_by=Lineage(lambda: (_embed, rows, embedder)))
+        # What the cache holds makes no difference to the values, and the device only rounds them.
+        return replace(features, made_by=Lineage(lambda: (_embed, rows, anywhere)))
 
 
 def are_colour_images(rows: Rows) -> bool:
@@ -144,16 +158,20 @@ def are_colour_images(rows: Rows) -> bool:
 @dataclass(frozen=True)
 class _Embedder:
     function: Callable[[Array], Any]
-    batch_size: int
+    batch_size: int | None
     normalize: bool
 
     def __call__(self, images: Array) -> Array:
-        starts = range(0, len(images), self.batch_size)
-        return np.concatenate([self._batch(images[at : at + self.batch_size]) for at in starts])
+        size = self.batch_size or (_TASK_IMAGES if self._is_on_gpu() else _CPU_BATCH)
+        starts = range(0, len(images), size)
+        return np.concatenate([self._batch(images[at : at + size]) for at in starts])
 
     def __sizeof__(self) -> int:
         # A callable may hold weights. Passing for large, it travels once a worker, not a task.
         return 2**20
+
+    def _is_on_gpu(self) -> bool:
+        return isinstance(self.function, Network) and self.function.place() != "cpu"
 
     def _batch(self, images: Array) -> Array:
         features = np.asarray(self.function(images.copy()))

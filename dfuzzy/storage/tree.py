@@ -35,6 +35,8 @@ Migrate: TypeAlias = Callable[[str, dict[str, Any]], dict[str, Any]]
 """From a stored name and the fields as they were stored, gives those that the class has now."""
 
 _CSR = ("data", "indices", "indptr")
+# A result holds the first two once, beside the labels. The reader's machine may have other devices.
+_NOT_STORED = ("ids_", "provenance_", "device")
 _BIT_GENERATORS = {
     name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
@@ -128,8 +130,7 @@ class _Encoder:
             raise InputError(f"cannot store {name}, which is a {class_name(type(value))}")
         is_record = _is_record(type(value))
         fields = value._asdict() if is_record else vars(value)
-        # A result holds these two once, beside the labels.
-        kept = {k: self.encode(v, k) for k, v in fields.items() if k not in ("ids_", "provenance_")}
+        kept = {k: self.encode(v, k) for k, v in fields.items() if k not in _NOT_STORED}
         return {"type": "record" if is_record else "object", "class": stored_name, "fields": kept}
 
     def _array(self, value: Any, name: str) -> dict[str, Any]:

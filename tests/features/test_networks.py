@@ -15,6 +15,7 @@ import dfuzzy
 from dfuzzy import InputError
 from dfuzzy.cli import run
 from dfuzzy.features import PretrainedFeatures
+from dfuzzy.features.preprocessing import split_processor
 from tests.helpers import missing, real_file
 from tests.io.server import serving
 
@@ -90,6 +91,28 @@ def test_a_model_in_a_folder_gives_one_answer_in_every_process(kind, tmp_path, o
     for _ in range(2):
         with on_cluster(), dfuzzy.workspace(tmp_path / "stages"):
             np.testing.assert_array_equal(model.fit_transform(NOISE), here)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "shape", "sent"),
+    [
+        ("Bit", {"size": {"shortest_edge": 256}}, (256, 301), ("uint8", (256, 301, 3))),
+        ("Bit", {"do_normalize": False}, (3, 20), ("uint8", (3, 224, 224))),
+        ("ViT", {"image_mean": [0.1, 0.2, 0.3]}, (224, 224), ("uint8", (224, 224, 3))),
+        ("ViT", {}, (256, 256), ("uint8", (3, 224, 224))),  # it scales, and does not crop
+        ("MobileViT", {"do_resize": False}, (256, 256), ("uint8", (3, 256, 256))),  # it takes BGR
+        ("EfficientNet", {}, (9, 9), ("float32", (3, 346, 346))),  # it standardises twice
+    ],
+)
+def test_the_device_gets_only_the_preprocessing_that_it_can_match(kind, options, shape, sent):
+    import transformers
+
+    images = np.random.default_rng(1).integers(256, size=(2, *shape, 3), dtype="uint8")
+    processor = getattr(transformers, f"{kind}ImageProcessorPil")(**options)
+    start, finish = split_processor(processor, images.shape[1:])
+    own = processor(list(images), return_tensors="np", input_data_format="channels_last")
+    assert (start(images).numpy().dtype, start(images).shape[1:]) == sent
+    np.testing.assert_array_equal(finish(start(images)).numpy(), own["pixel_values"], strict=True)
 
 
 def test_a_changed_folder_is_another_revision(tmp_path):

@@ -40,6 +40,7 @@ class Means:
 def network(monkeypatch):
     means = Means()
     monkeypatch.setattr(Network, "find", lambda name, revision: Network(name, means.revision))
+    monkeypatch.setattr(Network, "place", lambda self: "cpu")
     monkeypatch.setattr(Network, "__call__", lambda self, images: means(images))
     monkeypatch.setattr("dfuzzy.features.pretrained.PACKAGES", ())
     return means
