@@ -21,9 +21,15 @@ COPY deploy/image/constraints.txt /opt/dfuzzy/
 ARG EXTRAS=""
 # --build-arg PACKAGES=gcsfs, or adlfs, adds the driver of another object store.
 ARG PACKAGES=""
+# --build-arg TORCH=cu130, or another CUDA release, gives those libraries a GPU build of PyTorch.
+ARG TORCH=cpu
+# uv can choose among PyTorch's builds. pip would take the one with gigabytes of CUDA libraries.
 RUN --mount=target=/source \
-    pip install --no-cache-dir --constraint /opt/dfuzzy/constraints.txt \
-    "/source[s3,hdf5,notebook${EXTRAS:+,$EXTRAS}]" $PACKAGES
+    pip install --no-cache-dir "uv==0.14.*" \
+    && uv pip install --system --no-cache --compile-bytecode --torch-backend "$TORCH" \
+    --constraint /opt/dfuzzy/constraints.txt \
+    "/source[s3,hdf5,notebook${EXTRAS:+,$EXTRAS}]" $PACKAGES \
+    && pip uninstall --yes uv
 
 COPY deploy/image/warm_up.py /opt/dfuzzy/
 RUN NUMBA_CACHE_DIR=$DFUZZY_KERNELS python /opt/dfuzzy/warm_up.py \

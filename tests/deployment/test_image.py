@@ -1,6 +1,7 @@
 """What can be checked of the image and the Compose file with no container engine."""
 
 import json
+import re
 import signal
 import tomllib
 
@@ -43,6 +44,15 @@ def test_the_pins_meet_every_requirement():
         requirement = Requirement(text)
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
     assert f"newTag: {__version__}" in (DEPLOY / "kubernetes/image/kustomization.yaml").read_text()
+
+
+def test_the_image_takes_cuda_libraries_only_when_asked():
+    pins = (DEPLOY / "image/constraints.txt").read_text()
+    assert not re.search("^(nvidia|cuda|triton|torch)", pins, re.M)
+    dockerfile = (DEPLOY / "Dockerfile").read_text().replace("\\\n", " ")
+    (install,) = re.findall(r"^RUN .*\$EXTRAS.*", dockerfile, re.M)
+    assert '--torch-backend "$TORCH"' in install
+    assert "\nARG TORCH=cpu\n" in dockerfile
 
 
 @pytest.mark.parametrize(
