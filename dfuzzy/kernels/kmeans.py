@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.kernels.jit import jit
+from dfuzzy.kernels.jit import jit, jit_fast
 
 _TILE_VALUES = 2**16  # a tile of products stays in the second-level cache
+_FEWEST_TILE_ROWS = 64  # with fewer, BLAS spends its time on packing the centres
 
 
 class Partition(NamedTuple):
@@ -41,7 +42,7 @@ def nearest_center(table: Array, centers: Array) -> tuple[Array, Array]:
     centers = centers.astype(table.dtype)
     # With the lengths as one more column, one product gives all that the comparison needs.
     weights = np.vstack([-2 * centers.T, squared_norms(centers)])
-    step = max(16, _TILE_VALUES // len(centers))
+    step = max(_FEWEST_TILE_ROWS, _TILE_VALUES // len(centers))
     tile = np.ones((min(step, len(table)), len(weights)), table.dtype)
     labels = np.empty(len(table), np.int32)
     distances = squared_norms(table)
@@ -76,19 +77,56 @@ def plus_plus_seeds(table: Array, count: int, rng: np.random.Generator) -> Array
     trials = 2 + int(math.log(count))
     seeds = [int(rng.integers(len(table)))]
     nearest = squared_norms(table - table[seeds[0]])
+    cumulative = np.cumsum(nearest, dtype=np.float64)
     for _ in range(count - 1):
-        cumulative = np.cumsum(nearest, dtype=np.float64)
-        drawn = np.searchsorted(cumulative, rng.random(trials) * cumulative[-1], side="right")
-        drawn = np.minimum(drawn, len(table) - 1)
-        tried = np.minimum(nearest, norms + norms[drawn, None] - 2 * (table[drawn] @ table.T))
-        best = int(tried.sum(axis=1, dtype=np.float64).argmin())
-        seeds.append(int(drawn[best]))
-        # Rounding leaves a seed's copies slightly off zero, so measure the near rows exactly.
-        nearest = tried[best]
-        near = np.flatnonzero(nearest <= 1e-4 * norms)
-        exact = squared_norms(table[near] - table[seeds[-1]])
-        nearest[near] = np.where(exact == 0, 0, np.maximum(nearest[near], 0))
+        drawn = cumulative[:-1].searchsorted(rng.random(trials) * cumulative[-1], side="right")
+        seeds.append(_take_best(table, norms, drawn, table[drawn] @ table.T, nearest, cumulative))
     return np.array(seeds)
+
+
+@jit_fast
+def _take_best(
+    table: Array, norms: Array, drawn: Array, products: Array, nearest: Array, cumulative: Array
+) -> int:
+    """The `drawn` row that lowers `nearest` most. Updates that, and its `cumulative` sums."""
+    best, least = 0, np.inf
+    for trial in range(len(drawn)):
+        squares, norm, total = products[trial], norms[drawn[trial]], 0.0
+        for row in range(len(table)):
+            squares[row] = norms[row] + norm - squares[row] - squares[row]
+            total += squares[row] if squares[row] < nearest[row] else nearest[row]
+        if total < least:
+            best, least = trial, total
+    seed, total = int(drawn[best]), 0.0
+    for row in range(len(table)):
+        square = products[best, row]
+        # Rounding leaves a seed's copies slightly off zero, so measure the near rows exactly.
+        if square <= 1e-4 * norms[row]:
+            square = 0
+            for column in range(table.shape[1]):
+                square += (table[row, column] - table[seed, column]) ** 2
+        nearest[row] = min(nearest[row], square)
+        total += nearest[row]
+        cumulative[row] = total
+    return seed
+
+
+def doubling_seeds(table: Array, count: int, rng: np.random.Generator) -> Array:
+    """The row numbers of `count` rough seeds, for the work of one `nearest_center`.
+
+    As in k-means++ a row's chance is its squared distance from the seeds so far, but each round
+    draws as many as there are.
+    """
+    seeds = new = rng.integers(len(table), size=1)
+    nearest = np.full(len(table), np.inf)
+    while len(seeds) < count:
+        nearest = np.minimum(nearest, nearest_center(table, table[new])[1])
+        nearest[new] = -1
+        # The winners of a race of exponential clocks are a weighted draw without replacement.
+        ranked = np.argsort(-nearest / rng.exponential(size=len(table)), kind="stable")
+        new = ranked[: min(len(seeds), count - len(seeds))]
+        seeds = np.concatenate([seeds, new])
+    return seeds
 
 
 def lloyd(table: Array, centers: Array, rounds: int) -> Partition:

@@ -29,7 +29,10 @@ def _merge(means: Array, sizes: Array, target: int) -> Array:
         source = int(np.argmin(growths))
         host = partners[source]
         growths[source] = np.inf
-        absorb(means, sizes, owners, source, host)
+        absorb(means, sizes, source, host)
+        for group in range(count):
+            if owners[group] == source:
+                owners[group] = host
     return owners
 
 
@@ -49,13 +52,10 @@ def ward_partner(means: Array, sizes: Array, owners: Array, group: int) -> tuple
 
 
 @jit
-def absorb(means: Array, sizes: Array, owners: Array, source: int, host: int) -> None:
-    """Make the group `source` part of `host`, in place."""
+def absorb(means: Array, sizes: Array, source: int, host: int) -> None:
+    """Give `host` the mean and the size of its union with `source`."""
     sizes[host] += sizes[source]
     for column in range(means.shape[1]):
         means[host, column] += (
             (means[source, column] - means[host, column]) * sizes[source] / sizes[host]
         )
-    for group in range(len(owners)):
-        if owners[group] == source:
-            owners[group] = host

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from dfuzzy.kernels.graph import links_between, neighbor_graph
-from dfuzzy.kernels.kmeans import lloyd, plus_plus_seeds
+from dfuzzy.kernels.kmeans import doubling_seeds, lloyd, plus_plus_seeds
 from dfuzzy.kernels.memberships import one_hot, spread, strongest_labels
 from dfuzzy.kernels.ward import ward_merge
 from dfuzzy.solvers.graphcut.regrouping import merge_pieces
@@ -101,6 +101,41 @@ def test_seeds_are_distinct_while_distinct_rows_last(seed):
     rng = np.random.default_rng(seed)
     table = rng.normal(size=(5, 30)).astype("float32")[np.r_[1:5, [0] * 200]]
     assert len(np.unique(table[plus_plus_seeds(table, 5, rng)], axis=0)) == 5
+
+
+@given(seeds, st.integers(1, 40))
+def test_greedy_seeding_matches_a_plain_loop(seed, count):
+    table = np.random.default_rng(seed).normal(size=(400, 3))
+    squares, rng = cdist(table, table, "sqeuclidean"), np.random.default_rng(seed)
+    found = plus_plus_seeds(table, count, np.random.default_rng(seed))
+    assert found[0] == rng.integers(400)
+    for step in range(1, count):
+        nearest = squares[found[:step]].min(axis=0)
+        drawn = rng.choice(400, 2 + int(np.log(count)), p=nearest / nearest.sum())
+        left = np.minimum(nearest, squares).sum(axis=1)
+        assert found[step] in drawn
+        assert left[found[step]] == pytest.approx(left[drawn].min())
+
+
+@given(seeds, st.integers(1, 60))
+def test_doubling_draws_no_row_twice_even_among_copies(seed, count):
+    rng = np.random.default_rng(seed)
+    found = doubling_seeds(rng.integers(2, size=(60, 3)).astype("float32"), count, rng)
+    assert len(found) == len(set(found)) == count
+
+
+def test_doubling_draws_by_the_squared_distance():
+    table, rng = np.array([[0.0], [1.0], [3.0]]), np.random.default_rng(0)
+    pairs = np.array([doubling_seeds(table, 2, rng) for _ in range(3000)])
+    squares = cdist(table, table, "sqeuclidean")
+    shares = np.bincount(pairs @ [3, 1], minlength=9).reshape(3, 3) / 3000
+    np.testing.assert_allclose(shares, squares / squares.sum(axis=1)[:, None] / 3, atol=0.03)
+
+
+def test_doubling_reaches_small_far_groups():
+    rng, groups = np.random.default_rng(0), np.r_[[0] * 1000, np.repeat(np.arange(1, 11), 3)]
+    table = 100 * np.eye(11)[groups] + rng.normal(size=(len(groups), 11))
+    assert set(groups[doubling_seeds(table, 128, rng)]) == set(range(11))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])

@@ -7,8 +7,10 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import make_blobs
 
 from dfuzzy.metrics import accuracy
+from dfuzzy.neighbors.graph import table_graph
 from dfuzzy.solvers.graphcut.objective import Objective, Penalties, partition_cost
 from dfuzzy.solvers.graphcut.pieces import common_pieces
 from dfuzzy.solvers.graphcut.regrouping import (
@@ -19,6 +21,7 @@ from dfuzzy.solvers.graphcut.regrouping import (
     descend,
     regroup,
 )
+from dfuzzy.solvers.graphcut.search import search_partition
 from tests.kernels.test_graph import random_graph
 
 seeds = st.integers(0, 10**6)
@@ -134,6 +137,20 @@ def test_a_split_group_and_two_joined_ones_are_put_right(sizes):
     wrong = np.where(groups == 3, 2, groups)
     wrong[: sizes[0] // 2] = 3
     assert accuracy(groups, regroup(links, wrong, Penalties(4, 1e-4, 0.7))) == 1
+
+
+def test_a_piece_without_any_link_does_not_disturb_the_others():
+    links, groups = planted([10, 10, 10], np.random.default_rng(0))
+    wrong = np.r_[groups[3:], groups[:3], 0]
+    found = regroup(np.pad(links, (0, 1)), wrong, Penalties(3, 1e-4, 0.7))
+    assert accuracy(groups, found[:-1]) == 1
+
+
+def test_hundreds_of_blobs_are_found_by_the_search_alone():
+    table, blobs = make_blobs(6000, 8, centers=200, cluster_std=1.2, random_state=0)
+    cells, graph, scales = table_graph(table.astype("float32"), 10, 0)
+    found = search_partition(cells.table, Objective.of(graph, scales, 200), 2, 0)
+    assert accuracy(blobs[cells.order], found.labels) > 0.98
 
 
 @given(seeds, st.sampled_from([8, 1000]))

@@ -6,14 +6,14 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph, renumber
-from dfuzzy.kernels.kmeans import draw_rows, lloyd, nearest_center, plus_plus_seeds
+from dfuzzy.kernels.kmeans import doubling_seeds, draw_rows, group_means, lloyd, nearest_center
 from dfuzzy.kernels.memberships import strongest_labels
 from dfuzzy.solvers import constants
 
 # A rough k-means is enough, as the graph then redraws the borders.
 _SEEDING_ROWS_PER_PIECE = 5
 _TRAINING_ROWS_PER_PIECE = 40
-_LLOYD_ROUNDS = 5
+_LLOYD_ROUNDS = 5  # for the fewest pieces; more get fewer rounds, which cost more and gain less
 
 
 class Grouping(NamedTuple):
@@ -37,12 +37,18 @@ def over_cluster(
     Propagating by more `steps` at a time is slower, and finds the narrowest necks more often.
     """
     count = max(n_clusters, min(piece_count(n_clusters), len(table) // constants.ROWS_PER_PIECE))
-    sample = draw_rows(table, _TRAINING_ROWS_PER_PIECE * count, rng)
-    seeding = sample[: _SEEDING_ROWS_PER_PIECE * count]
-    landmarks = lloyd(sample, seeding[plus_plus_seeds(seeding, count, rng)], _LLOYD_ROUNDS).centers
-    pieces = _at_least(n_clusters, table, nearest_center(table, landmarks)[0])
+    pieces = _at_least(n_clusters, table, nearest_center(table, _landmarks(table, count, rng))[0])
     times = -(-constants.PROPAGATION_STEPS // steps)
     return propagate(graph, pieces, times=times, steps=steps, fewest=1.5 * n_clusters)
+
+
+def _landmarks(table: Array, count: int, rng: np.random.Generator) -> Array:
+    """The centres of a rough k-means, at most `count`."""
+    sample = draw_rows(table, _TRAINING_ROWS_PER_PIECE * count, rng)
+    seeds = sample[doubling_seeds(sample[: _SEEDING_ROWS_PER_PIECE * count], count, rng)]
+    rounds = min(_LLOYD_ROUNDS, -(-_LLOYD_ROUNDS * constants.FEWEST_PIECES // count))
+    # The last round needs only the means.
+    return group_means(sample, *renumber(lloyd(sample, seeds, rounds - 1).labels))[0]
 
 
 def _at_least(count: int, table: Array, labels: Array) -> Grouping:

@@ -17,7 +17,7 @@ _GAIN = 1 - 1e-6  # anything less may be rounding
 
 
 class _Links(NamedTuple):
-    """A symmetric CSR matrix as kernels take it, and each piece's volume."""
+    """A symmetric CSR matrix of positive weights as kernels take it, and each piece's volume."""
 
     starts: Array
     others: Array
@@ -26,9 +26,10 @@ class _Links(NamedTuple):
 
     @classmethod
     def of(cls, links: Graph | Array) -> "_Links":
-        matrix = scipy.sparse.csr_array(links, dtype=np.float64)
+        matrix = scipy.sparse.csr_array(links, dtype=np.float64, copy=True)
+        matrix.eliminate_zeros()
         starts, others = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
-        return cls(starts, others, matrix.data, matrix.sum(axis=1))
+        return cls(starts, others, matrix.data, np.maximum(matrix.sum(axis=1), 1e-30))
 
 
 class _Clusters(NamedTuple):
@@ -91,34 +92,57 @@ def _merge(
     the first branches, and the joins follow.
     """
     count, volumes = len(sizes), links.volumes.copy()
-    owners, branches, looseness = np.arange(count), np.arange(count), np.empty(count)
-    joins = np.empty((count - target, 2), np.int64)
+    owners, branches, joins = (
+        np.arange(count),
+        np.arange(count),
+        np.empty((count - target, 2), np.int64),
+    )
     inners = _clusters(links, owners, 2 * count - target).inners
-    ties = np.empty(count)
+    ring, members = np.arange(count), np.empty(count, np.int64)  # the next piece of the same owner
+    ties, near = np.zeros(count), np.empty(count + 1, np.int64)
+    looseness, winners = np.full(count, -np.inf), np.zeros(2 * count, np.int64)
 
     def judge(piece: int) -> None:
-        looseness[piece] = (volumes[piece] - inners[branches[piece]] + penalty) / volumes[piece]
-        if small_first:
-            looseness[piece] /= np.sqrt(volumes[piece])
+        loose = (volumes[piece] - inners[branches[piece]] + penalty) / volumes[piece]
+        _enter(winners, looseness, piece, loose / np.sqrt(volumes[piece]) if small_first else loose)
 
     for piece in range(count):
         judge(piece)
     for join in range(count - target):
-        source, host, strongest = int(np.argmax(looseness)), -1, 0.0
-        ties[:] = 0
-        _add_ties(links, owners, source, ties)
-        for other in range(count):
+        source, host, strongest = winners[1], -1, 0.0
+        members[0], size = source, 1
+        while ring[members[size - 1]] != source:
+            members[size] = ring[members[size - 1]]
+            size += 1
+        touched = _add_ties(links, members[:size], owners, ties, near)
+        for other in touched:
             if ties[other] > strongest * volumes[other] and other != source:
                 host, strongest = other, ties[other] / volumes[other]
         if host < 0:
             host = ward_partner(means, sizes, owners, source)[0]
-        volumes[host] += volumes[source]
-        absorb(means, sizes, owners, source, host)
         joins[join, 0], joins[join, 1] = branches[source], branches[host]
         inners[count + join] = inners[branches[source]] + inners[branches[host]] + 2 * ties[host]
-        branches[host], looseness[source] = count + join, -np.inf
+        for other in touched:
+            ties[other] = 0
+        for piece in members[:size]:
+            owners[piece] = host
+        ring[source], ring[host] = ring[host], ring[source]
+        branches[host], volumes[host] = count + join, volumes[host] + volumes[source]
+        absorb(means, sizes, source, host)
+        _enter(winners, looseness, source, -np.inf)
         judge(host)
     return owners, joins, inners
+
+
+@jit
+def _enter(winners: Array, values: Array, place: int, value: float) -> None:
+    """Set one of the `values` in a tournament tree, whose ``winners[1]`` is that of the largest."""
+    node = len(values) + place
+    values[place], winners[node] = value, place
+    while node > 1:
+        node //= 2
+        left, right = winners[2 * node], winners[2 * node + 1]
+        winners[node] = left if values[left] >= values[right] else right
 
 
 @jit
@@ -158,8 +182,7 @@ def _split_and_merge(
     host, source = _cheapest_merger(links, _clusters(links, split, new + 1), parent, penalties)
     changed, ties = np.zeros(new + 1, bool), np.zeros(new + 1)
     changed[[parent, new, host, source]] = True
-    for cluster in np.flatnonzero(changed).tolist():
-        _add_ties(links, split, cluster, ties)
+    _add_ties(links, np.flatnonzero(changed[split]), split, ties, np.empty(new + 2, np.int64))
     changed[np.argsort(-ties, kind="stable")[: constants.MOST_SPLITS]] = True
     split[split == source] = host
     split[split == new] = source
@@ -173,23 +196,31 @@ def _cheapest_merger(
     """The best two clusters to merge, other than the last and its `parent`. The lower is first."""
     labels, volumes, inners = clusters
     now, cuts, imbalance = all_terms(volumes, inners, penalties)
-    best, least, ties = (0, 0), np.inf, np.empty(len(volumes))
-    smallest = np.argmin(volumes)
-    for high in range(len(volumes)):
-        ties[:] = 0
-        _add_ties(links, labels, high, ties)
-        for low in range(high):
-            # A union without a link mends no cut, and can at best even out the sizes.
-            if ties[low] > 0 or low == smallest or high == smallest:
-                inner = inners[low] + inners[high] + 2 * ties[low]
-                union = terms(volumes[low] + volumes[high], inner, penalties)
-                cost = total_cost(
-                    cuts + union[0] - now[low, 0] - now[high, 0],
-                    imbalance + union[1] - now[low, 1] - now[high, 1],
-                    penalties,
-                )
-                if cost < least and (low, high) != (parent, len(volumes) - 1):
-                    best, least = (low, high), cost
+    best, least, smallest = (0, 0), np.inf, np.argmin(volumes)
+    ties, near = np.zeros(len(volumes)), np.empty(len(volumes) + 1, np.int64)
+
+    def cost_of(one: int, other: int) -> float:
+        inner = inners[one] + inners[other] + 2 * ties[other]
+        union = terms(volumes[one] + volumes[other], inner, penalties)
+        return total_cost(
+            cuts + union[0] - now[one, 0] - now[other, 0],
+            imbalance + union[1] - now[one, 1] - now[other, 1],
+            penalties,
+        )
+
+    for one in range(len(volumes)):
+        touched = _add_ties(links, _members(labels, one), labels, ties, near)
+        # A union without a link mends no cut, and can at best even out the sizes.
+        others: Array = np.arange(len(volumes)) if one == smallest else touched
+        for other in others:
+            pair = min(one, other), max(one, other)
+            is_new = other < one or (one == smallest and other != one)
+            if is_new and pair != (parent, len(volumes) - 1):
+                cost = cost_of(one, other)
+                if cost < least:
+                    best, least = pair, cost
+        for other in touched:
+            ties[other] = 0
     return best
 
 
@@ -205,7 +236,7 @@ def _descend(links: _Links, clusters: _Clusters, changed: Array, penalties: Pena
         if not changed[home]:
             continue
         changed[home] = False
-        members = np.flatnonzero(labels == home)
+        members = _members(labels, home)
         joins, own = _tree(_among(links, members))
         near, reach = _reach(links, members, labels, home, count)
         _sum_branches(joins, reach)
@@ -283,12 +314,28 @@ def _among(links: _Links, members: Array) -> _Links:
 
 
 @jit
-def _add_ties(links: _Links, labels: Array, group: int, ties: Array) -> None:
-    """Add to `ties` the weight from the pieces of `group` to each group."""
+def _add_ties(links: _Links, members: Array, labels: Array, ties: Array, near: Array) -> Array:
+    """Add the weights from `members` to each group to `ties`, which are zero. Returns the groups.
+
+    They are listed in `near`, which has one place more than there are groups.
+    """
+    size = 0
+    for piece in members:
+        for edge in range(links.starts[piece], links.starts[piece + 1]):
+            near[size] = group = labels[links.others[edge]]
+            size += ties[group] == 0
+            ties[group] += links.weights[edge]
+    return near[:size]
+
+
+@jit
+def _members(labels: Array, group: int) -> Array:
+    members, size = np.empty(len(labels), np.int64), 0
     for piece in range(len(labels)):
         if labels[piece] == group:
-            for edge in range(links.starts[piece], links.starts[piece + 1]):
-                ties[labels[links.others[edge]]] += links.weights[edge]
+            members[size] = piece
+            size += 1
+    return members[:size]
 
 
 @jit

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from dfuzzy._types import Array
 from dfuzzy.blocks import Broadcast, broadcast, run_each, staged
-from dfuzzy.kernels.graph import renumber
+from dfuzzy.kernels.graph import Graph, renumber
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.ward import ward_merge
 from dfuzzy.solvers import constants
@@ -74,12 +75,12 @@ def _start(
     """Cut pieces, merge them greedily into the clusters, and improve those."""
     count, rng = objective.penalties.n_clusters, np.random.default_rng(seed)
     pieces = over_cluster(table, objective.graph, count, rng)
-    links, penalty = objective.links(*pieces), constants.SIZE_PENALTY / count
+    links, penalty = csr_array(objective.links(*pieces)), constants.SIZE_PENALTY / count
     merged = renumber(merge_pieces(links, *group_means(table, *pieces), count, penalty))[0]
     return pieces.labels, _improve(merged, objective, pieces.labels, links)
 
 
-def _improve(labels: Array, objective: Objective, pieces: Array, links: Array) -> Proposal:
+def _improve(labels: Array, objective: Objective, pieces: Array, links: Graph) -> Proposal:
     """Regroup the pieces, which have these `labels` and `links`, and redraw the borders."""
     count = objective.penalties.n_clusters
     clusters = Grouping(regroup(links, labels, objective.penalties)[pieces], count)
@@ -102,7 +103,7 @@ def _recombine(
     guesses = [proposal.labels[examples] for proposal in proposals[:count]]
     # Where the smallest pieces were joined, a guess may have lost a cluster.
     whole = [guess for guess in guesses if len(np.unique(guess)) == objective.penalties.n_clusters]
-    links = objective.links(*pieces)
+    links = csr_array(objective.links(*pieces))
     return run_each(_improve, whole, sent, pieces.labels, links, name="recombine")
 
 

@@ -96,7 +96,7 @@ def fit_spheres(sample: Array, start: Partition) -> MixtureFit:
             break
         sizes = posteriors.sum(axis=1)
         means = posteriors @ rows / sizes[:, None]
-        trial = Mixture.of(means, sizes, float(np.vdot(posteriors, squared_distances(means, rows))))
+        trial = Mixture.of(means, sizes, float(np.vdot(rows, rows) - sizes @ squared_norms(means)))
     return MixtureFit(accepted, likelihood, count * (rows.shape[1] + 1))
 
 
