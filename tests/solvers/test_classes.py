@@ -8,7 +8,12 @@ from scipy.stats import multivariate_normal
 
 from dfuzzy.metrics import accuracy
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.mixture.classes import fit_classes, in_reduced_space, start_classes
+from dfuzzy.solvers.mixture.classes import (
+    LatentClasses,
+    fit_classes,
+    in_reduced_space,
+    start_classes,
+)
 
 RIDGE = 0.05
 
@@ -63,3 +68,11 @@ def test_classes_are_found_and_survive_a_rotation_and_a_renumbering():
     table = (sample - origin) @ axes.T
     moved = in_reduced_space(classes, table, origin, axes).renumbered([2, 0, 1])
     assert_allclose(moved.measure(table)[:, :3], classes.measure(sample)[:, [2, 0, 1]], atol=1e-6)
+
+
+def test_labels_of_many_classes_come_in_tiles_and_equal_the_largest_odds():
+    rng = np.random.default_rng(0)
+    means, intercepts = rng.normal(size=(300, 4)), rng.normal(size=300)
+    table = rng.normal(size=(3001, 4))
+    expected = (table @ means.T + intercepts).argmax(axis=1)
+    np.testing.assert_array_equal(LatentClasses(means, means, intercepts).labels(table), expected)

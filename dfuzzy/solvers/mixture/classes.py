@@ -12,7 +12,7 @@ from dfuzzy._types import Array
 from dfuzzy.kernels.kmeans import group_means, kmeans, squared_norms
 from dfuzzy.kernels.outliers import measured
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.mixture.gaussians import LEAST_GAIN, MOST_STEPS, posteriors_of
+from dfuzzy.solvers.mixture.gaussians import LEAST_GAIN, MOST_STEPS, TILE_VALUES, posteriors_of
 
 _START_ROUNDS = 8
 _TRIAL_STEPS = 8
@@ -27,8 +27,8 @@ class LatentClasses(NamedTuple):
 
     def labels(self, table: Array) -> Array:
         """Each row's likeliest class."""
-        labels: Array = self._log_odds(table).argmax(axis=0)
-        return labels
+        tiles = np.array_split(table, 1 + len(table) * len(self.intercepts) // TILE_VALUES)
+        return np.concatenate([self._log_odds(rows).argmax(axis=0) for rows in tiles])
 
     def measure(self, block: Array) -> Array:
         """Each row's posteriors, then its distance from the mean of its likeliest class."""
@@ -46,7 +46,8 @@ class LatentClasses(NamedTuple):
         return LatentClasses(*(field[order] for field in self))
 
     def _log_odds(self, table: Array) -> Array:
-        odds: Array = self.coefficients @ table.T + self.intercepts[:, None]
+        odds: Array = self.coefficients @ table.T
+        odds += self.intercepts[:, None]
         return odds
 
 

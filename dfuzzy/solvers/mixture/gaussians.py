@@ -10,7 +10,7 @@ from dfuzzy._types import Array
 from dfuzzy.kernels.kmeans import Partition, squared_distances, squared_norms
 from dfuzzy.kernels.outliers import measured
 
-_TILE_VALUES = 2**18
+TILE_VALUES = 2**18
 # Tables are near unit size, so this is about what rounding adds to a squared distance.
 _SMALLEST_VARIANCE = 1e-14
 _THINNEST = 1e-10  # the same for all ellipsoids, so that a constant column favours none
@@ -57,7 +57,7 @@ class Mixture(NamedTuple):
 
     def _tiles(self, table: Array) -> Iterator[tuple[Array, Array]]:
         """A few rows at a time as float64, and their log densities."""
-        step = max(1, _TILE_VALUES // max(self.means.shape))
+        step = max(1, TILE_VALUES // max(self.means.shape))
         for start in range(0, len(table), step):
             rows = table[start : start + step].astype(np.float64)
             yield rows, _log_densities(rows, self)
@@ -153,18 +153,21 @@ def _log_peaks(mixture: Mixture) -> Array:
 def _log_densities(rows: Array, mixture: Mixture) -> Array:
     """Components x rows."""
     if mixture.whiteners is None:
-        squares = squared_distances(mixture.means, rows) / mixture.variance
+        logs = squared_distances(mixture.means, rows)
+        logs /= -2 * mixture.variance
     else:
         pairs = zip(mixture.means, mixture.whiteners, strict=True)
-        squares = np.stack([squared_norms((rows - mean) @ whitener) for mean, whitener in pairs])
-    logs: Array = _log_peaks(mixture) - squares / 2
+        logs = np.stack([squared_norms((rows - mean) @ whitener) / -2 for mean, whitener in pairs])
+    logs += _log_peaks(mixture)
     return logs
 
 
 def posteriors_of(logs: Array) -> tuple[Array, float]:
     """Each component's posterior for each row, and the mean log-likelihood."""
     tops = logs.max(axis=0)
-    posteriors = np.exp(np.maximum(logs - tops, -80))  # smaller powers are slow, and add nothing
+    posteriors = logs - tops
+    np.maximum(posteriors, -80, out=posteriors)  # smaller powers are slow, and add nothing
+    np.exp(posteriors, out=posteriors)
     totals = posteriors.sum(axis=0)
     posteriors /= totals
     return posteriors, float(np.mean(tops + np.log(totals)))
