@@ -69,7 +69,7 @@ labels = model.u.argmax(axis=1)"""
 
 def reduced_features(images: Array) -> Array:
     """The table that the default method links, in the order of the images."""
-    index = FuzzyGraphClustering(10, random_state=0).fit(images).model_.cells
+    index = FuzzyGraphClustering(10, random_state=0).fit(images).model_.borders.cells
     if len(index.table) != len(images):
         sys.exit("the images must all differ")
     return index.table[sorted_positions(index)]

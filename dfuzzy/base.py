@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABCMeta, abstractmethod
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -333,31 +334,37 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         *,
         weights: Array | None = None,
         by_size: bool = True,
-    ) -> None:
+        n_extra: int = 0,
+    ) -> Array:
         """End a fit: measure the training rows in one pass, and number the clusters by size.
 
         `cached` may be ``rows.cache()``. It saves a read, but cannot outlive the cluster. The same
-        goes for `known`: the measured `rows`, made from something that the fit holds.
+        goes for `known`: the measured `rows`, made from something that the fit holds. Those may
+        have `n_extra` more columns before the distance, which are returned.
         """
         with progress.stage("memberships"):
             measured = known or self.measured_rows(rows if cached is None else cached)
-            in_memory, spill = fits_in_memory(_membership_columns(measured).nbytes), None
+            columns = partial(_membership_columns, n_extra=n_extra)
+            in_memory, spill = fits_in_memory(columns(measured).nbytes), None
             written = measured if in_memory else stored(measured, "memberships")
             if not in_memory and must_last():
                 spill = spilled(written)
-            parts = (spill or written).each(_split, in_memory, name="memberships")
-            labels, tied, distances, kept = map(np.concatenate, zip(*parts, strict=True))
+            parts = (spill or written).each(_split, in_memory, n_extra, name="memberships")
+            labels, tied, others, kept = map(np.concatenate, zip(*parts, strict=True))
             del parts
+            distances = np.ascontiguousarray(others[:, -1])
             memberships: Array | da.Array = kept
             if spill:
-                memberships = _membership_columns(spill).to_dask(_SPILLED)
+                memberships = columns(spill).to_dask(_SPILLED)
             elif not in_memory and written is not measured and not must_last():
-                memberships = _membership_columns(written).to_dask("memberships")
+                memberships = columns(written).to_dask("memberships")
             elif not in_memory:
                 memberships = self._predicted_again(rows, distances)
             self._set_rows(memberships, labels, tied, distances, weights)
             if by_size:
                 self._number_by_size(weights)
+        extra: Array = others[:, :-1]
+        return extra
 
     def _predicted_again(self, rows: Rows, distances: Array) -> da.Array:
         """Memberships that read the input anew, and refuse to if it no longer has `distances`."""
@@ -418,10 +425,11 @@ def _are_tied(memberships: Array) -> Array:
     return tied
 
 
-def _split(measured: Array, keep_memberships: bool) -> tuple[Array, Array, Array, Array]:
-    memberships = _all_but_last_column(measured)
+def _split(measured: Array, keep_memberships: bool, n_extra: int) -> tuple[Array, ...]:
+    count = measured.shape[1] - 1 - n_extra
+    memberships = _first_columns(measured, count)
     kept = memberships if keep_memberships else np.empty(0)
-    return _largest(memberships), _are_tied(memberships), measured[:, -1].copy(), kept
+    return _largest(memberships), _are_tied(memberships), measured[:, count:].copy(), kept
 
 
 def _unchanged(measured: Array, total_distance: float) -> Array:
@@ -430,12 +438,13 @@ def _unchanged(measured: Array, total_distance: float) -> Array:
     return measured
 
 
-def _membership_columns(measured: Rows) -> Rows:
-    return measured.map(_all_but_last_column, row_shape=measured.width - 1)
+def _membership_columns(measured: Rows, n_extra: int = 0) -> Rows:
+    count = measured.width - 1 - n_extra
+    return measured.map(_first_columns, count, row_shape=count)
 
 
-def _all_but_last_column(measured: Array) -> Array:
-    return np.ascontiguousarray(measured[:, :-1])
+def _first_columns(measured: Array, count: int) -> Array:
+    return np.ascontiguousarray(measured[:, :count])
 
 
 def _last_column(scored: Array) -> Array:

@@ -1,10 +1,11 @@
 """The default method: clusters that follow a neighbour graph."""
 
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,10 +20,11 @@ from dfuzzy.errors import InputError
 from dfuzzy.features.gradient import GradientFeatures, are_images
 from dfuzzy.features.pretrained import PretrainedFeatures, are_colour_images
 from dfuzzy.features.table import TableFeatures
-from dfuzzy.kernels.kmeans import draw_rows
+from dfuzzy.kernels.kmeans import draw_rows, group_means
 from dfuzzy.kernels.memberships import GraphModel, soften
 from dfuzzy.kernels.search import sorted_positions
-from dfuzzy.neighbors.graph import TableGraph, graph_of_means, table_graph
+from dfuzzy.neighbors.graph import TableGraph, table_graph
+from dfuzzy.neighbors.nodes import Nodes, folded_nodes, nodes_of
 from dfuzzy.parameters import (
     check_choice,
     check_cluster_count,
@@ -32,34 +34,25 @@ from dfuzzy.parameters import (
     with_parameters,
 )
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.graphcut.copies import near_copy_groups
-from dfuzzy.solvers.graphcut.count import count_evidence
+from dfuzzy.solvers.graphcut.count import best_levels, count_evidence
 from dfuzzy.solvers.graphcut.hierarchy import nest_pieces
 from dfuzzy.solvers.graphcut.objective import Objective
-from dfuzzy.solvers.graphcut.pieces import over_cluster
-from dfuzzy.solvers.graphcut.repeats import weigh_repeats
-from dfuzzy.solvers.graphcut.search import search_partition, stability
+from dfuzzy.solvers.graphcut.pieces import common_pieces, over_cluster, piece_count
+from dfuzzy.solvers.graphcut.search import search_partition
 from dfuzzy.solvers.mixture.choice import classes_instead, has_codes, mixture_instead
 from dfuzzy.solvers.mixture.classes import LatentClasses
 from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.outcome import best_counts
 from dfuzzy.solvers.reduce.distinct import draw_enough_distinct, fillable_count
 from dfuzzy.solvers.reduce.table import cluster_metric, reduced_table, training_rows
+from dfuzzy.solvers.rivals import Method, count_votes, fit_rivals, weigh_votes
+from dfuzzy.solvers.votes import VotedModel
 
 _MOST_CLUSTERS = constants.MOST_PIECES // 2
+_TOP_COUNTS = 100, 400, _MOST_CLUSTERS  # each is tried if the count is near the one before
+_ROWS_PER_COUNT = 60
 _MAPPED_ROWS = 2_000
 _CACHED_INPUT_BYTES = 2**28
-
-
-class _Linked(NamedTuple):
-    """The graph of a table's rows, and the graph to cut, which sees repeats and near-copies."""
-
-    rows: TableGraph
-    nodes: TableGraph
-    node_of_row: Array
-    masses: Array
-    """How many rows each node counts as."""
-    is_coded: bool
 
 
 @with_parameters
@@ -69,14 +62,14 @@ class FuzzyGraphClustering(ReducedClusterer):
     Samples become features, which are reduced to their principal components, and each row is
     linked to its nearest neighbours. The rows are cut into many small pieces, which are grouped
     so as to cut the graph least. A mixture draws the borders instead if a table has categories, if
-    Gaussians describe the data, or if k-means does as well. Repeated rows count as density
-    where the rows around them repeat too; a lone heap of copies counts once, unless it is far off.
+    Gaussians describe the data, or if k-means does as well. Rival fits to other samples then vote
+    on how sure each row is.
 
     Parameters
     ----------
-    n_clusters : int or "auto", default=8
+    n_clusters : int or "auto", default="auto"
         The number of clusters, at most 2,000. Data with fewer distinct rows gets one for each.
-        "auto" looks for up to 60, and gives 1 if there are no clear groups.
+        "auto" finds it, and gives 1 for a cloud without groups.
     features : "auto", "gradient", "pretrained", "none" or a dfuzzy transformer, default="auto"
         What describes a sample. "auto" is "pretrained" for colour images, which needs the
         ``photos`` extra, "gradient" for grey images, and `TableFeatures` for tables, which may then
@@ -98,7 +91,8 @@ class FuzzyGraphClustering(ReducedClusterer):
     labels_ : ndarray of shape (n,)
         Each row's cluster.
     memberships_ : array of shape (n, n_clusters_)
-        Rows that sum to 1. They rank samples by confidence, and are not probabilities.
+        Rows that sum to 1. The largest estimates the chance that the row would stay with its
+        cluster under other samples, features and methods.
         NumPy up to 256 MB, and a lazy Dask array beyond that.
     outlier_scores_ : ndarray of shape (n,)
         How strange each row is, by its distance to its neighbours (under a mixture, to its
@@ -106,7 +100,10 @@ class FuzzyGraphClustering(ReducedClusterer):
     n_clusters_ : int
         The number of clusters.
     stability_ : ndarray of shape (n_clusters_,) or None
-        From 0 to 1: how well the starts agree with each cluster. None for one start or cluster.
+        The same for a cluster: its overlap with its match in the rival fits. None for one cluster.
+    levels_ : list of int
+        Up to five counts that suit the data, coarse to fine, with `n_clusters_` among them. If the
+        count was given, only that. See `labels_at`.
     count_evidence_ : dict
         With "auto", the evidence for each count. Higher is better, and one cluster has 0.
     runners_up_ : list of int
@@ -114,7 +111,7 @@ class FuzzyGraphClustering(ReducedClusterer):
     linkage_ : ndarray of shape (n_pieces - 1, 4)
         How the pieces nest, as SciPy's linkage matrix. See `labels_at`.
     pieces_ : ndarray of shape (n,)
-        Each row's leaf in `linkage_`, or -1 if it was not drawn for the graph.
+        Each row's leaf in `linkage_`.
     n_fit_samples_ : int
         The rows that were drawn for the graph.
     n_neighbors_ : int
@@ -128,12 +125,12 @@ class FuzzyGraphClustering(ReducedClusterer):
     --------
     >>> from sklearn.datasets import make_moons
     >>> X, moon = make_moons(400, noise=0.05, random_state=0)
-    >>> labels = FuzzyGraphClustering(2, random_state=0).fit_predict(X)
+    >>> labels = FuzzyGraphClustering(random_state=0).fit_predict(X)
     >>> len(set(zip(moon, labels)))
     2
     """
 
-    n_clusters: int | str = 8
+    n_clusters: int | str = "auto"
     _: KW_ONLY
     features: Any = "auto"
     n_components: int = 64
@@ -164,27 +161,43 @@ class FuzzyGraphClustering(ReducedClusterer):
         seed = resolve_seed(self.random_state)
         drawn = draw_enough_distinct(rows, self.max_fit_samples, count or 1, seed)
         self.n_fit_samples_ = len(drawn)
-        self.stability_: Array | None = None
-        self.pieces_ = np.full(len(rows), -1, np.int16)
-
         described = self._describe(rows, drawn)
         table, positions, residuals = self._reduce(rows, described, drawn, seed)
-        count = count and fillable_count(count, len(table))
-        self.n_neighbors_ = self._neighbor_count(table, count or constants.ASSUMED_CLUSTERS)
+        repeats = np.bincount(positions)
+        count = fillable_count(count, len(table)) if count else self._count(table, repeats, seed)
+        self.n_clusters_, self.n_neighbors_ = count, self._neighbor_count(table, count)
+        self.stability_: Array | None = None
+        self.model_: VotedModel
         if len(table) == 1:
-            self._set_one_cluster(table, count, drawn)
+            pieces, shares = np.zeros(1, np.int32), np.ones((1, 1), np.float32)
+            borders = Mixture.of(table.astype(np.float64), np.ones(1), 0.0)
+            self.model_, self.linkage_ = (
+                VotedModel(borders, table, pieces, shares),
+                np.empty((0, 4)),
+            )
         else:
-            repeats = np.bincount(positions)
-            linked = None if count else self._link(table, repeats, count, seed)
-            self.n_clusters_ = self._count(linked.nodes, seed) if linked else count or 1
             if (metric := self._learn_metric(table, repeats, seed)) is not None:
                 self.reduction_ = self.reduction_._replace(metric=metric)
-                table, linked = table @ metric.astype(table.dtype), None
-            linked = linked or self._link(table, repeats, count, seed)
-            cells = linked.rows.cells  # it has the table in an order of its own
-            table, positions = cells.table, sorted_positions(cells)[positions]
-            self.pieces_[drawn] = self._partition(linked, seed)[positions]
-        self._weigh(rows, table, positions, residuals, described)
+                table = table @ metric.astype(table.dtype)
+            with progress.stage("neighbours"):
+                linked, nodes, is_coded = self._link(table, repeats, count, seed)
+            table, positions = linked.cells.table, sorted_positions(linked.cells)[positions]
+            pieces = self._partition(linked, nodes, is_coded, seed)
+        evidence = getattr(self, "count_evidence_", {})
+        self.levels_ = best_levels(evidence, count, len(self.linkage_) + 1)
+
+        self.pieces_ = np.empty(len(rows), np.int16)
+        if len(drawn) == len(rows):
+            self._weigh(rows, table, positions, residuals, described)
+        else:
+            described = described or self._described(rows)
+            placed = self.reduction_.measure(described, count + 1, _place, self.model_)
+            self.pieces_[:] = self._assign(rows, known=placed, n_extra=1)[:, 0]
+        self.pieces_[drawn] = pieces[positions]
+        # A tie, or a mixture's border through a set of near-copies, parts a row from its piece.
+        (parted,) = np.nonzero(self.model_.owners[pieces[positions]] != self.labels_[drawn])
+        if len(parted):
+            self.pieces_[drawn[parted]] = self.model_.place(table[positions[parted]])[:, -2]
 
     def _check_parameters(self, rows: Rows) -> int | None:
         """The count of clusters, or None if it is to be found."""
@@ -267,12 +280,23 @@ class FuzzyGraphClustering(ReducedClusterer):
         wanted = np.clip(len(table) // (3 * count), constants.FEWEST_NEIGHBORS, most)
         return min(int(wanted), len(table) - 1)
 
-    def _set_one_cluster(self, table: Array, count: int | None, drawn: Array) -> None:
-        self.n_clusters_, self.linkage_, self.pieces_[drawn] = 1, np.empty((0, 4)), 0
-        self.model_ = Mixture.of(table.astype(np.float64), np.ones(1), 0.0)
-        if count is None:
-            self.count_evidence_ = {1: 0.0}
-            self.runners_up_: list[int] = []
+    def _count(self, table: Array, repeats: Array, seed: int) -> int:
+        """Weigh the counts on a sample of the rows: a larger one, if it has very many clusters."""
+        self.n_neighbors_ = self._neighbor_count(table, constants.ASSUMED_CLUSTERS)
+        self.count_evidence_, rng = {1: 0.0}, np.random.default_rng(seed)
+        for top in _TOP_COUNTS if len(table) > 1 else ():
+            with progress.stage("counting"):
+                some = np.sort(draw_rows(np.arange(len(table)), _ROWS_PER_COUNT * top, rng))
+                linked, nodes, _ = self._link(table[some], repeats[some], None, seed)
+                evidence = _evidence(nodes, top, seed)
+                # Sets of near-copies that form no groups are themselves the groups.
+                if max(evidence.values()) <= 0 and nodes.of_row.max() + 1 < len(some):
+                    evidence = _evidence(nodes_of(linked, repeats[some]), top, seed)
+            self.count_evidence_ = {k: value for k, value in evidence.items() if k <= top}
+            if best_counts(evidence)[0] < 0.75 * top:
+                break
+        count, self.runners_up_ = best_counts(self.count_evidence_)
+        return count
 
     def _learn_metric(self, table: Array, repeats: Array, seed: int) -> Array | None:
         """For a table of numbers, the `cluster_metric` of a quick clustering of some rows."""
@@ -287,75 +311,78 @@ class FuzzyGraphClustering(ReducedClusterer):
             return None
         with progress.stage("metric"):
             some = draw_rows(np.arange(len(table)), n_rows, np.random.default_rng(seed))
-            linked = self._link(table[some], repeats[some], count, seed)
-            cells, graph, scales = linked.nodes
+            cells, graph, scales = self._link(table[some], repeats[some], count, seed)[1].linked
             objective = Objective.of(graph, scales, count)
             pilot = search_partition(cells.table, objective, self.n_init, seed)
             return cluster_metric(cells.table, pilot.labels)
 
-    @progress.stage("neighbours")
-    def _link(self, table: Array, repeats: Array, count: int | None, seed: int) -> _Linked:
-        cells, graph, scales = nodes = rows = table_graph(table, self.n_neighbors_, seed)
-        node_of_row, repeats = np.arange(len(table)), repeats[cells.order]
+    def _link(
+        self, table: Array, repeats: Array, count: int | None, seed: int
+    ) -> tuple[TableGraph, Nodes, bool]:
+        """The graph of the rows, the graph to cut, and whether codes tear them."""
+        rows = table_graph(table, self.n_neighbors_, seed)
         # The islands of a coded table are its codes, and no near-copies.
-        is_coded = self._n_numbers is not None or has_codes(cells.table, scales)
-        copies = None if is_coded else near_copy_groups(cells.table, graph, scales, repeats, count)
-        if copies is not None:
-            nodes = graph_of_means(rows, copies.nodes, self.n_neighbors_, seed)
-            node_of_row = sorted_positions(nodes.cells)[copies.nodes]
-            repeats = copies.repeats[nodes.cells.order]
-        graph, masses, sources = weigh_repeats(nodes.graph, nodes.scales, repeats)
-        return _Linked(rows, nodes.extended(graph, sources), node_of_row, masses, is_coded)
+        is_coded = self._n_numbers is not None or has_codes(rows.cells.table, rows.scales)
+        folded = None if is_coded else folded_nodes(rows, repeats, count, self.n_neighbors_, seed)
+        return rows, folded or nodes_of(rows, repeats), is_coded
 
-    def _count(self, nodes: TableGraph, seed: int) -> int:
-        cells, graph, scales = nodes
-        with progress.stage("counting"):
-            self.count_evidence_ = count_evidence(cells.table, graph, scales, seed)
-        count, self.runners_up_ = best_counts(self.count_evidence_)
-        return count
-
-    def _partition(self, linked: _Linked, seed: int) -> Array:
+    def _partition(self, rows: TableGraph, nodes: Nodes, is_coded: bool, seed: int) -> Array:
         """Set the model of the clusters, and what is known of them. Returns each row's piece."""
-        rows, (cells, graph, scales), node_of_row, masses, is_coded = linked
-        table, count = cells.table, self.n_clusters_
+        (cells, graph, scales), count = nodes.linked, self.n_clusters_
+        table, objective = cells.table, Objective.of(graph, scales, count)
         with progress.stage("clustering"):
             choice = None
             if (n_numbers := self._n_numbers) is not None:
                 settings = self.reduction_, n_numbers, count, self.n_init, seed
-                choice = classes_instead(table, masses, *settings)
+                choice = classes_instead(table, nodes.masses, *settings)
             if choice:
-                pieces = over_cluster(table, graph, count, np.random.default_rng(seed)).labels
+                rng = np.random.default_rng(seed)
+                cut = over_cluster(table, graph, count, rng, piece_count(count)).labels
             else:
-                objective = Objective.of(graph, scales, count)
-                search = search_partition(table, objective, self.n_init, seed)
-                labels, starts, pieces = search
-                choice = mixture_instead(table, masses, objective, search, is_coded, seed)
+                labels, _, cut = search = search_partition(table, objective, self.n_init, seed)
+                choice = mixture_instead(table, nodes.masses, objective, search, is_coded, seed)
             # A narrow Gaussian around the mean of near-copies may hold none of them.
-            if choice and node_of_row.max() + 1 < len(node_of_row):
+            if choice and nodes.of_row.max() + 1 < len(nodes.of_row):
                 is_filled = len(np.unique(choice.mixture.labels(rows.cells.table))) == count
                 choice = choice if is_filled else None
+            borders: GraphModel | Mixture | LatentClasses
             if choice:
-                self.model_, labels, starts = choice
+                borders, labels = choice.mixture, choice.labels
             else:
                 top = soften(graph, labels, count)
-                labels, top = top.clusters[:, 0], top.of_rows(node_of_row)
-                self.model_ = GraphModel(rows.cells, rows.scales, top, self.n_neighbors_, count)
-            if count > 1 and len(starts) > 1:
-                self.stability_ = stability(labels, count, starts)
-            self.linkage_, leaves = nest_pieces(table, graph, scales, pieces, labels)
-        piece_of_row: Array = leaves[node_of_row]
+                labels, top = top.clusters[:, 0], top.of_rows(nodes.of_row)
+                borders = GraphModel(rows.cells, rows.scales, top, self.n_neighbors_, count)
+            pieces = common_pieces([labels, cut], constants.MOST_PIECES)
+            links, owners = csr_array(objective.links(*pieces)), np.empty(pieces.n_groups, np.int32)
+            owners[pieces.labels] = labels
+            centers, sizes = group_means(table, *pieces)
+            self.linkage_ = nest_pieces(links, owners, centers, sizes)
+
+        shares = np.ones((len(owners), 1), np.float32)
+        if count > 1:
+            method: Method = "k-means" if is_coded else "graph"
+            method = "ellipsoids" if choice and choice.is_gaussian else method
+            masses = np.bincount(nodes.sources, nodes.masses).astype(int)  # twins rejoin their row
+            distinct = table[: len(masses)], masses, labels[: len(masses)]
+            with progress.stage("confidence"):
+                rivals = fit_rivals(*distinct, self.n_neighbors_, method, seed)
+                votes = count_votes(rivals, pieces.labels, links, owners)
+                shares, self.stability_ = weigh_votes(votes, owners)
+        self.model_ = VotedModel(borders, centers.astype(table.dtype), owners, shares)
+        piece_of_row: Array = pieces.labels[nodes.of_row]
         return piece_of_row
 
     @property
     def mixture_(self) -> Mixture | LatentClasses | None:
         """The mixture in the reduced space, if one draws the borders."""
-        return self.model_ if isinstance(self.model_, Mixture | LatentClasses) else None
+        borders = getattr(self.model_, "borders", self.model_)  # format 1 has no votes
+        return borders if isinstance(borders, Mixture | LatentClasses) else None
 
     def labels_at(self, n_clusters: int) -> Array:
         """The fitted rows' labels at another count, from `linkage_` and without a new fit.
 
-        Clusters are numbered by size, except at the fitted count, which gives `labels_`. At a
-        finer count, rows that were not drawn for the graph get -1.
+        Clusters are numbered by size, except at the fitted count, which gives `labels_`. The
+        clusters of any two counts nest, and those of `levels_` suit the data best.
         """
         check_is_fitted(self)
         count, n_leaves = check_integer("n_clusters", n_clusters), len(self.linkage_) + 1
@@ -363,7 +390,7 @@ class FuzzyGraphClustering(ReducedClusterer):
             raise InputError(f"n_clusters must be at most the {n_leaves} pieces; got {count}")
         if count == self.n_clusters_:
             return self.labels_.copy()
-        known = self.pieces_ >= 0
+        known = self.pieces_ >= 0  # format 1 has no piece for rows beyond `max_fit_samples`
         labels = np.full(len(known), -1, np.int32)
         labels[known] = (fcluster(self.linkage_, count, "maxclust") - 1)[self.pieces_[known]]
         if count < self.n_clusters_:
@@ -381,3 +408,12 @@ class FuzzyGraphClustering(ReducedClusterer):
         super()._renumber(order)
         if self.stability_ is not None:
             self.stability_ = self.stability_[order]
+
+
+def _evidence(nodes: Nodes, top: int, seed: int) -> dict[int, float]:
+    cells, graph, scales = nodes.linked
+    return count_evidence(cells.table, graph, scales, top, seed)
+
+
+def _place(block: Array, model: VotedModel) -> Array:
+    return model.place(block)

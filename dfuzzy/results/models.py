@@ -57,6 +57,7 @@ STORED_CLASSES = {
     "dfuzzy.Reduction": "dfuzzy.solvers.reduce.table:Reduction",
     "dfuzzy.Rules": "dfuzzy.solvers.tsk:Rules",
     "dfuzzy.Shares": "dfuzzy.kernels.memberships:TopMemberships",
+    "dfuzzy.VotedModel": "dfuzzy.solvers.votes:VotedModel",
     "dfuzzy.Units": "dfuzzy.solvers.projection.units:Units",
     "sklearn.Pipeline": "sklearn.pipeline:Pipeline",
     "sklearn.MinMaxScaler": "sklearn.preprocessing:MinMaxScaler",
@@ -124,7 +125,10 @@ def _plain(value: Any) -> Any:
 
 
 def _gather_graph_model(name: str, fields: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept the parts of a `GraphModel`, or else a mixture, on the estimator itself."""
+    """Format 1 kept the parts of a `GraphModel`, or else a mixture, on the estimator itself.
+
+    It had no levels.
+    """
     if name in ("dfuzzy.FuzzyGraphClustering", "dfuzzy.DensityPeakSpectralClustering"):
         fields["model_"] = fields.pop("mixture_", None) or GraphModel(
             fields.pop("index_"),
@@ -134,6 +138,8 @@ def _gather_graph_model(name: str, fields: dict[str, Any]) -> dict[str, Any]:
             fields["n_clusters_"],
             fields.get("image_shape_"),
         )
+    if name == "dfuzzy.FuzzyGraphClustering":
+        fields["levels_"] = [fields["n_clusters_"]]
     return fields
 
 

@@ -71,13 +71,12 @@ MOST_SPLITS = 12  # only the largest clusters are tried, which bounds the time
 SPLIT_ROUNDS = 3  # later rounds seldom find anything
 
 # Count
-MOST_AUTOMATIC_CLUSTERS = 60  # so that each still has five of the fewest pieces
-TREES = 8  # one tree can miss a neck
-WIDEST_NECK = 0.8  # a border denser than this is no neck
-PLAIN_CUT = 1.5  # about what cutting through one Gaussian gives; more says nothing further
-NECK_SOFTENING = 0.55  # keeps a step from an empty border to a faint one from counting as large
-SMALL_SPLIT_EXPONENT = 0.4  # how much a split is put off for shaving off a small part
-GAUSSIAN_P_VALUE = 0.005  # a table that passes for one Gaussian at this level is one cluster
+MOST_LEAK = 3  # a cluster that leaks more is no worse
+PIECE_HALVING = 0.1  # taken for a cluster of one piece; low, so that it must stand well apart
+RESOLUTION = 0.3  # the leak that it is worth to part all rows, where they have one axis
+RESOLUTION_EXPONENT = 0.64  # of the axes; with more, clouds in many columns are cut up
+CLEAR_LEAK = 0.23  # times the cube root of the axes; a cloud without groups leaks more,
+CHANCE_CROWDING = 0.5  # and its rows are not closer by this much over the root of their number
 
 # A mixture in place of the graph
 MIXTURE_ROWS = 6_000  # enough to place Gaussians, if there are 20 for each
@@ -97,3 +96,10 @@ START_DEVIATION = 0.7  # of the log weights of columns, enough to lead a start e
 CODE_FRACTION = 1 / 3  # of the rows; a value that so many have in common is a code
 NARROW_CHANCE_CUT = 0.45  # of k-means' cost, to which a cut falls just by following chance gaps
 WIDE_CHANCE_CUT = 0.85  # the same in many columns, where there are few such gaps
+
+# Rival fits
+RIVAL_NEIGHBORS = 0.7, 0.9, 1.1, 1.3, 1.6, 2  # times ours; there is a rival for each
+RIVAL_FRACTION = 0.55  # of a cluster's rows at most; with more, rivals repeat our errors
+RIVAL_DEVIATION = 0.3  # of the log weights of columns; with more, rivals lose clear clusters
+RIVAL_TILT = 6  # over the count; it moves a border on a gradient by a good part of a cluster
+UNFIT_CUT = 10  # times our cut, from which on a rival counts for less

@@ -99,7 +99,7 @@ def test_a_far_outlier_takes_no_cluster():
 def test_rows_beyond_the_graphs_limit_are_predicted(small_blocks):
     X, y = make_moons(2000, noise=0.05, random_state=0)
     model = fit(da.from_array(X, chunks=300), 2, max_fit_samples=500)
-    assert model.n_fit_samples_ == len(model.model_.cells.table) == 500
+    assert model.n_fit_samples_ == len(model.model_.borders.cells.table) == 500
     assert accuracy(y, model.labels_) == 1
     np.testing.assert_array_equal(model.predict(X), model.labels_)
 

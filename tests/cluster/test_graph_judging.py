@@ -1,17 +1,21 @@
 """What the graph method tells a user who has no labels: the count, stability and nesting."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage, linkage
-from scipy.spatial.distance import pdist, squareform
-from sklearn.datasets import make_moons
+from scipy.cluster.hierarchy import fcluster, is_monotonic, is_valid_linkage
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import roc_auc_score
 
 from dfuzzy import FuzzyGraphClustering, InputError
 from dfuzzy.metrics import accuracy, purity
-from dfuzzy.solvers.graphcut.count import normality_p_value
-from dfuzzy.solvers.graphcut.hierarchy import _average_linkage
+from dfuzzy.solvers.graphcut.links import Links
+from dfuzzy.solvers.graphcut.merging import halve
+from dfuzzy.solvers.mixture.gaussians import Mixture
+from dfuzzy.solvers.votes import VotedModel
 from tests.helpers import blobs, labelled
 
 
@@ -37,13 +41,115 @@ def test_one_gaussian_has_no_clear_groups(shape):
     assert (model.memberships_ == 1).all()
 
 
-@pytest.mark.parametrize("width", [1, 2, 5])
-def test_the_normality_test_is_calibrated_and_has_power(width):
+@pytest.mark.parametrize("width", [2, 5, 30, 500])
+@pytest.mark.parametrize("draw", ["standard_normal", "random"])
+def test_a_round_or_uniform_cloud_has_no_groups(draw, width):
+    model = fit(getattr(np.random.default_rng(width), draw)((500, width)))
+    assert (model.n_clusters_, model.levels_, model.stability_) == (1, [1], None)
+
+
+@pytest.mark.parametrize(("count", "size"), [(70, 15), (150, 12)])
+def test_many_groups_are_counted(count, size):
+    X, y = make_blobs(count * size, 8, centers=count, center_box=(-20, 20), random_state=0)
+    model = fit(X)
+    assert model.n_clusters_ == count
+    assert accuracy(y, model.labels_) == 1
+
+
+@pytest.mark.parametrize("sizes", [[2000, 100, 100, 100], [1000, 1000, 30, 30]])
+def test_small_groups_beside_large_ones_are_counted(sizes):
+    assert fit(make_blobs(sizes, 30, random_state=0)[0]).n_clusters_ == 4
+
+
+def test_groups_in_noisy_columns_are_not_cut_up():
     rng = np.random.default_rng(0)
-    values = np.array([normality_p_value(rng.normal(size=(80, width))) for _ in range(400)])
-    assert np.mean(values < 0.1) == pytest.approx(0.1, abs=0.04)
-    assert np.mean(values < 0.5) == pytest.approx(0.5, abs=0.08)
-    assert normality_p_value(blobs(80, width, 2, spread=30)[0]) < 1e-4
+    X = rng.normal(size=(1000, 60))
+    X[:500] += 7 / np.sqrt(60)
+    assert fit(X).n_clusters_ == 2
+
+
+def test_the_count_does_not_depend_on_order_empty_rows_or_sample():
+    X, _ = make_blobs(400, 6, centers=6, random_state=1)
+    empty = np.full((4, 6), np.nan)
+    variants = X, X[X[:, 0].argsort()], X[::-1], np.vstack([X, empty]), X[:150]
+    assert [fit(rows).n_clusters_ for rows in variants] == [6] * 5
+
+
+def test_a_small_sample_of_digits_has_ten_groups():
+    assert fit(labelled("mnist")[0][:1000]).n_clusters_ == 10
+
+
+def test_a_found_count_gives_what_the_given_count_does():
+    X, _ = blobs(400, 5, 4)
+    found, given = fit(X), fit(X, 4)
+    np.testing.assert_array_equal(found.memberships_, given.memberships_)
+    assert given.levels_ == [4]
+
+
+@pytest.mark.parametrize("most", [10**6, 500])
+def test_levels_hold_groups_within_groups(most):
+    y = np.arange(1200) % 12
+    corners = np.array([[0, 0], [7, 0], [0, 7], [7, 7]])
+    X = np.random.default_rng(0).normal(size=(1200, 2)) + corners[y % 4]
+    X += np.array([[0, 0], [60, 0], [30, 50]])[y // 4]
+    model = fit(X, max_fit_samples=most)
+    assert {3, 12, model.n_clusters_} <= set(model.levels_)
+    assert model.levels_ == sorted(model.levels_)[:5]
+    assert accuracy(y // 4, model.labels_at(3)) == 1
+    assert accuracy(y, model.labels_at(12)) > 0.98
+    for coarse, fine in pairwise(map(model.labels_at, model.levels_)):
+        assert purity(coarse, fine) == 1
+
+
+@given(st.integers(0, 10**6))
+def test_halving_finds_two_loosely_tied_groups_and_their_conductance(seed):
+    rng = np.random.default_rng(seed)
+    side = np.arange(12) < rng.integers(4, 9)
+    links = rng.uniform(0.5, 1, (12, 12)) * np.where(side[:, None] == side, 1, 0.01)
+    links += links.T
+    is_part, conductance = halve(Links.of(links), np.arange(12))
+    assert accuracy(side, is_part) == 1
+    cut = links[side][:, ~side].sum()
+    assert conductance == pytest.approx((cut / links[side].sum() + cut / links[~side].sum()) / 2)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_votes_never_change_a_label(seed, count):
+    rng = np.random.default_rng(seed)
+    borders = Mixture.of(rng.normal(size=(count, 3)), np.ones(count), count)
+    owners, votes = np.arange(3 * count) % count, rng.dirichlet(np.full(count, 0.2), 3 * count)
+    model = VotedModel(borders, rng.normal(size=(3 * count, 3)), owners, votes)
+    rows = rng.normal(size=(50, 3)).astype(np.float32)
+    placed, labels = model.place(rows), borders.labels(rows)
+    memberships, pieces = placed[:, :count], placed[:, count].astype(int)
+    np.testing.assert_array_equal(memberships.argmax(axis=1), labels)
+    np.testing.assert_allclose(memberships.sum(axis=1), 1, rtol=1e-5)
+    assert memberships.min() >= 0
+    distances = np.linalg.norm(rows[:, None] - model.centers, axis=2)
+    nearest = np.where(owners == labels[:, None], distances, np.inf).argmin(axis=1)
+    np.testing.assert_array_equal(pieces, nearest)
+
+
+@pytest.mark.parametrize("name", ["usps", "pneumoniamnist_balanced"])
+def test_confidence_tracks_accuracy_on_fitted_and_new_rows(name):
+    X, y = labelled(name)
+    order = np.random.default_rng(0).permutation(len(y))
+    old, new = order[:1500], order[1500:3000]
+    model = fit(X[old], len(np.unique(y)))
+    for rows, memberships in (old, model.memberships_), (new, model.predict_proba(X[new])):
+        labels, top = memberships.argmax(axis=1), memberships.max(axis=1)
+        classes = [np.bincount(y[rows][labels == j]).argmax() for j in range(model.n_clusters_)]
+        right = np.take(classes, labels) == y[rows]
+        assert top.mean() == pytest.approx(right.mean(), abs=0.1)
+        assert roc_auc_score(right, top) > 0.75
+
+
+def test_a_gradient_is_not_called_stable():
+    rng = np.random.default_rng(0)
+    X = np.outer(rng.uniform(0, 10, 1500), rng.normal(size=8)) + rng.normal(0, 0.5, (1500, 8))
+    model = fit(X, 4)
+    assert model.stability_.mean() < 0.7
+    assert model.memberships_.max(axis=1).mean() < 0.85
 
 
 def test_stability_tells_clear_groups_from_arbitrary_ones():
@@ -65,30 +171,10 @@ def test_the_hierarchy_moves_to_coarser_and_finer_counts(most):
     model = fit(X, 3, max_fit_samples=most)
     assert is_valid_linkage(model.linkage_)
     assert is_monotonic(model.linkage_)
-    drawn = model.pieces_ >= 0
-    assert drawn.sum() == min(most, 600)
-    by_scipy = fcluster(model.linkage_, 3, "maxclust")[model.pieces_[drawn]]
-    assert accuracy(by_scipy, model.labels_[drawn]) == 1
+    by_scipy = fcluster(model.linkage_, 3, "maxclust")[model.pieces_]
+    assert accuracy(by_scipy, model.labels_) == 1
     assert accuracy(y // 4, model.labels_at(2)) == 1
-    assert accuracy(y[drawn], model.labels_at(6)[drawn]) == 1
-    assert (model.labels_at(6)[~drawn] == -1).all()
-    assert purity(model.labels_[drawn], model.labels_at(20)[drawn]) == 1
+    assert accuracy(y, model.labels_at(6)) == 1
+    assert purity(model.labels_, model.labels_at(20)) == 1
     with pytest.raises(InputError, match="at most"):
         model.labels_at(601)
-
-
-@given(st.integers(0, 10**6))
-def test_average_linkage_matches_scipy(seed):
-    distances = pdist(np.random.default_rng(seed).normal(size=(25, 2)))
-    ours, groups = set(), [frozenset([leaf]) for leaf in range(25)]
-    theirs = groups.copy()
-    for part, host in _average_linkage(100 - squareform(distances), np.ones(25)):
-        groups[host] |= groups[part]
-        ours.add(groups[host])
-    for left, right in linkage(distances, "average")[:, :2].astype(int):
-        theirs.append(theirs[left] | theirs[right])
-    assert ours == set(theirs[25:])
-
-
-def test_one_start_claims_no_stability():
-    assert fit(blobs()[0], 3, n_init=1).stability_ is None

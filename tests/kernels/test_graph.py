@@ -11,7 +11,7 @@ from dfuzzy.kernels.graph import links_between, neighbor_graph
 from dfuzzy.kernels.kmeans import doubling_seeds, lloyd, plus_plus_seeds
 from dfuzzy.kernels.memberships import one_hot, spread, strongest_labels
 from dfuzzy.kernels.ward import ward_merge
-from dfuzzy.solvers.graphcut.regrouping import merge_pieces
+from dfuzzy.solvers.graphcut.merging import merge_pieces
 from dfuzzy.solvers.reduce.distinct import row_hashes
 from dfuzzy.solvers.spectral.partition import conductances
 

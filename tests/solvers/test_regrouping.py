@@ -11,16 +11,10 @@ from sklearn.datasets import make_blobs
 
 from dfuzzy.metrics import accuracy
 from dfuzzy.neighbors.graph import table_graph
+from dfuzzy.solvers.graphcut.links import Links, clusters_of
 from dfuzzy.solvers.graphcut.objective import Objective, Penalties, partition_cost
 from dfuzzy.solvers.graphcut.pieces import common_pieces
-from dfuzzy.solvers.graphcut.regrouping import (
-    _cheapest_merger,
-    _clusters,
-    _Links,
-    _settled,
-    descend,
-    regroup,
-)
+from dfuzzy.solvers.graphcut.regrouping import _cheapest_merger, _settled, regroup
 from dfuzzy.solvers.graphcut.search import search_partition
 from tests.kernels.test_graph import random_graph
 
@@ -98,7 +92,9 @@ def test_the_descent_matches_a_plain_loop(seed, count):
             if costs and min(costs) < (1 - 1e-6) * cost_of(links, labels, penalties):
                 labels, host = trials[np.argmin(costs)]
                 changed |= {home, host}
-    np.testing.assert_array_equal(descend(scipy.sparse.csr_array(links), start, penalties), labels)
+    np.testing.assert_array_equal(
+        _settled(Links.of(scipy.sparse.csr_array(links)), start, penalties)[0].labels, labels
+    )
 
 
 @given(seeds, st.integers(2, 12))
@@ -111,16 +107,16 @@ def test_the_cheapest_merger_is_of_linked_clusters_or_with_the_smallest(seed, co
         merged = np.unique_inverse(np.where(labels == pair[1], pair[0], labels))[1]
         return cost_of(links, merged, penalties)
 
-    smallest, edges = between.sum(axis=1).argmin(), _Links.of(links)
+    smallest, edges = between.sum(axis=1).argmin(), Links.of(links)
     pairs = set(combinations(range(count + 1), 2)) - {(0, count)}
     expected = min((pair for pair in pairs if between[pair] or smallest in pair), key=cost)
-    assert _cheapest_merger(edges, _clusters(edges, labels, count + 1), 0, penalties) == expected
+    assert _cheapest_merger(edges, clusters_of(edges, labels, count + 1), 0, penalties) == expected
 
 
 @given(seeds, st.integers(1, 7))
 def test_moves_keep_true_books_and_never_cost_more(seed, count):
     links, start, penalties = random_problem(seed, count)
-    (labels, volumes, inners), cost = _settled(_Links.of(links), start, penalties)
+    (labels, volumes, inners), cost = _settled(Links.of(links), start, penalties)
     members = np.eye(count)[labels]
     between = members.T @ links @ members
     np.testing.assert_allclose([volumes, inners], [between.sum(1), between.diagonal()], atol=1e-12)

@@ -1,74 +1,106 @@
-"""Count the clusters by the necks in trees over the pieces of a graph."""
+"""Weigh each count of clusters: how much its clusters leak, against how finely they divide."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.blocks import run_each, staged
-from dfuzzy.kernels.eigen import leading_eigenpairs
 from dfuzzy.kernels.graph import Graph
-from dfuzzy.kernels.kmeans import draw_rows, squared_distances, squared_norms
+from dfuzzy.kernels.kmeans import draw_rows, squared_distances
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.graphcut.hierarchy import ranked_splits
-from dfuzzy.solvers.graphcut.pieces import over_cluster
+from dfuzzy.solvers.graphcut.ladder import Rung, descend_ladder
+from dfuzzy.solvers.graphcut.objective import Objective
+from dfuzzy.solvers.reduce.distinct import first_distinct
+from dfuzzy.solvers.reduce.table import without_far_rows
 
-_TESTED_ROWS = 1_000
-_MOST_AXES = 3  # the test loses its power in many dimensions
+_MOST_LEVELS = 5
+_LADDERS = 2
+_COMPARED_ROWS = 1_000
+_LEVEL_STEP = 1.5  # a count within this factor of a better one is no level of its own
+
+
+class Texture(NamedTuple):
+    """How a table differs from a cloud of the same covariance that has no groups."""
+
+    n_axes: float
+    """The effective number of axes along which the rows vary: the participation ratio."""
+    thinness: float
+    """How many times more dimensions the cloud has near a row than the table has."""
+    is_crowded: bool
+    """Whether the rows lie closer together than in a Gaussian cloud, and than in a uniform one."""
 
 
 @staged("count-evidence")
-def count_evidence(table: Array, graph: Graph, scales: Array, seed: int) -> dict[int, float]:
-    """For each count, how much denser the next borders are than the densest of its own.
+def count_evidence(
+    table: Array, graph: Graph, scales: Array, top: int, seed: int
+) -> dict[int, float]:
+    """The evidence for one cluster, which is 0, and for each count up to `top`.
 
-    One cluster has the evidence 0. A count that needs a border which is no neck gets less.
+    The number of pieces is weighed too: if that wins, `top` was too low.
     """
-    seeds = np.random.SeedSequence([seed, constants.TREES]).spawn(constants.TREES)
-    necks = np.array(run_each(_necks, seeds, table, graph, scales, name="find-necks"))
-    # A tree can miss a neck but cannot invent one, so the second best speaks for all.
-    densest = np.sort(np.maximum.accumulate(necks, axis=1), axis=0)[1]
-    following = np.sort((necks[:, 1:-1] + necks[:, 2:]) / 2, axis=0)[1]
-    densest = densest[: len(following)]
-    steps = np.log((following + constants.NECK_SOFTENING) / (densest + constants.NECK_SOFTENING))
-    evidence = np.where(densest <= constants.WIDEST_NECK, steps, constants.WIDEST_NECK - densest)
-    # A small or thin sample of one Gaussian has necks by chance.
-    sample = draw_rows(table, _TESTED_ROWS, np.random.default_rng(seed))
-    if normality_p_value(sample) > constants.GAUSSIAN_P_VALUE:
-        evidence = np.minimum(evidence, 0)
-    most = min(constants.MOST_AUTOMATIC_CLUSTERS, len(table) // 5)
-    return {1: 0.0} | {count: float(evidence[count - 2]) for count in range(2, most + 1)}
+    if len(table) < 2 * constants.ROWS_PER_PIECE:
+        return {1: 0.0}
+    n_axes, thinness, is_crowded = texture(table, np.random.default_rng(seed))
+    # Many groups need many axes, and each fills only a few of them.
+    resolution = constants.RESOLUTION * (n_axes * thinness) ** constants.RESOLUTION_EXPONENT
+    settings = table, Objective.of(graph, scales, 1), top, resolution
+    seeds = np.random.SeedSequence([seed, top]).spawn(_LADDERS)
+    ladders = run_each(descend_ladder, seeds, *settings, name="descend-ladder")
+    rungs = {
+        count: Rung(*np.mean([each[count] for each in ladders if count in each], axis=0).tolist())
+        for count in sorted(set().union(*ladders) - {1})
+    }
+    if not rungs:
+        return {1: 0.0}
+    # Any cloud can be cut at a gain, so the best count has to beat such a cloud.
+    margin = constants.CLEAR_LEAK * np.cbrt(n_axes) - min(rung.leak for rung in rungs.values())
+    gains = {count: rung.gain(resolution) for count, rung in rungs.items()}
+    shift = float(max(margin, resolution) if is_crowded else margin) - max(gains.values())
+    return {1: 0.0} | {count: gain + shift for count, gain in gains.items()}
 
 
-def _necks(seed: np.random.SeedSequence, table: Array, graph: Graph, scales: Array) -> Array:
-    """The neck of each split of one tree in turn, marked down where it makes a small cluster."""
-    pieces = over_cluster(table, graph, 1, np.random.default_rng(seed), steps=2)
-    necks = np.full(constants.MOST_AUTOMATIC_CLUSTERS + 1, constants.PLAIN_CUT)
-    for place, split in enumerate(ranked_splits(table, graph, scales, pieces)[: len(necks)]):
-        smallness = max(1.0, 1 / ((place + 2) * split.fraction))
-        necks[place] = min(constants.PLAIN_CUT, split.neck * smallness**0.5)
-    return necks
+def best_levels(evidence: dict[int, float], chosen: int, most: int) -> list[int]:
+    """The `chosen` count, and the best others up to `most` that differ enough. Coarse to fine."""
+    levels = [chosen]
+    for count in sorted(evidence, key=lambda count: -evidence[count]):
+        factors = [max(count, level) / min(count, level) for level in levels]
+        is_apart = min(factors) >= _LEVEL_STEP and factors[0] < _LEVEL_STEP**_MOST_LEVELS
+        if is_apart and evidence[count] > 0 and count <= most:
+            levels.append(count)
+    return sorted(levels[:_MOST_LEVELS])
 
 
-def normality_p_value(table: Array) -> float:
-    """Henze and Zirkler's test (1990) on the leading principal axes. Quadratic in the rows."""
-    centered = table - table.mean(axis=0, dtype=np.float64)
-    n = len(centered)
-    variances, axes = leading_eigenpairs(centered.T @ centered / n, min(_MOST_AXES, table.shape[1]))
-    real = variances > 1e-12 * variances[0]
-    white, d = centered @ (axes[:, real] / np.sqrt(variances[real])), int(real.sum())
+def texture(table: Array, rng: np.random.Generator) -> Texture:
+    """Compare the neighbour distances in `table` with those in plain clouds of its covariance."""
+    sample = first_distinct(without_far_rows(draw_rows(table, _COMPARED_ROWS, rng)))
+    sample = sample - sample.mean(axis=0, dtype=np.float64)
+    spreads = np.linalg.svdvals(sample)
+    spreads = spreads[spreads > 1e-6 * spreads[0]]
 
-    b = ((2 * d + 1) * n / 4) ** (2 / (d + 4)) / 2  # the square of their smoothing parameter
-    a, w = 1 + 2 * b, (1 + b) * (1 + 3 * b)
-    pairs = np.exp(-b / 2 * squared_distances(white, white)).sum() / n
-    singles = np.exp(-b / (2 + 2 * b) * squared_norms(white)).sum() * (1 + b) ** (-d / 2)
-    statistic = pairs - 2 * singles + n * a ** (-d / 2)
+    def cloud(draws: Array) -> Array:
+        left, _, right = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
+        return _log_reaches(left @ right * spreads)
 
-    # For a Gaussian the statistic is close to log-normal, with these moments.
-    mean = 1 - a ** (-d / 2) * (1 + d * b / a + d * (d + 2) * b**2 / (2 * a**2))
-    variance = (
-        2 * (1 + 4 * b) ** (-d / 2)
-        + 2 * a**-d * (1 + 2 * d * b**2 / a**2 + 3 * d * (d + 2) * b**4 / (4 * a**4))
-        - 4 * w ** (-d / 2) * (1 + 3 * d * b**2 / (2 * w) + d * (d + 2) * b**4 / (2 * w**2))
+    shape = len(sample), len(spreads)
+    own, gaussian, uniform = (
+        _log_reaches(sample),
+        cloud(rng.normal(size=shape)),
+        cloud(rng.random(shape)),
     )
-    spread = math.log1p(variance / mean**2)
-    return math.erfc((math.log(statistic / mean) + spread / 2) / math.sqrt(2 * spread)) / 2
+    crowding = min(gaussian.mean(), uniform.mean()) - own.mean()
+    # Distances to the next neighbours grow faster in fewer dimensions (Levina and Bickel 2004).
+    growths = [np.mean(each[:, -1:] - each) + 1e-9 for each in (own, gaussian)]
+    return Texture(
+        float(np.sum(spreads**2) ** 2 / np.sum(spreads**4)),
+        float(np.clip(growths[0] / growths[1], 1, constants.FENCE)),
+        bool(crowding > constants.CHANCE_CROWDING / len(sample) ** 0.5),
+    )
+
+
+def _log_reaches(rows: Array) -> Array:
+    """The logarithms of each row's distances to its neighbours, the farthest last."""
+    rank = min(constants.NEIGHBORS, len(rows) - 1)
+    squares = np.sort(np.partition(squared_distances(rows, rows), rank)[:, : rank + 1])[:, 1:]
+    logs: Array = np.log(np.maximum(squares, 1e-30)) / 2
+    return logs

@@ -22,6 +22,12 @@ class Penalties(NamedTuple):
     half_imbalance: float
     """The imbalance at which the factor has half of its rise."""
 
+    @classmethod
+    def of(cls, n_rows: int, count: int) -> "Penalties":
+        """The constants for `count` clusters of so many rows."""
+        least_volume = fewest_rows(n_rows, count) / n_rows / 4
+        return cls(count, least_volume, constants.HALF_IMBALANCE * max(count, 10))
+
 
 class Objective(NamedTuple):
     """A graph, and what it costs to cut it into clusters."""
@@ -36,10 +42,8 @@ class Objective(NamedTuple):
     def of(cls, graph: Graph, scales: Array, count: int) -> "Objective":
         """The objective for `count` clusters. `scales` are the rows' mean neighbour distances."""
         median = max(np.median(scales), np.finfo(scales.dtype).tiny)
-        least_volume = fewest_rows(len(scales), count) / len(scales) / 4
-        penalties = Penalties(count, least_volume, constants.HALF_IMBALANCE * max(count, 10))
         densities = (median / np.maximum(scales, median)).astype(np.float32)
-        return cls(graph, densities, graph.sum(axis=1), penalties)
+        return cls(graph, densities, graph.sum(axis=1), Penalties.of(len(scales), count))
 
     def links(self, labels: Array, count: int) -> Array:
         """What it costs to part each two groups. A row sums to its group's volume."""

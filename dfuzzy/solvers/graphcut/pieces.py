@@ -30,16 +30,15 @@ def piece_count(n_clusters: int) -> int:
 
 
 def over_cluster(
-    table: Array, graph: Graph, n_clusters: int, rng: np.random.Generator, steps: int = 1
+    table: Array, graph: Graph, n_clusters: int, rng: np.random.Generator, wanted: int
 ) -> Grouping:
-    """Cut the rows into many more pieces than clusters.
-
-    Propagating by more `steps` at a time is slower, and finds the narrowest necks more often.
-    """
-    count = max(n_clusters, min(piece_count(n_clusters), len(table) // constants.ROWS_PER_PIECE))
+    """Cut the rows into about as many pieces as are `wanted`, and no fewer than `n_clusters`."""
+    count = max(
+        n_clusters, min(wanted, constants.MOST_PIECES, len(table) // constants.ROWS_PER_PIECE)
+    )
     pieces = _at_least(n_clusters, table, nearest_center(table, _landmarks(table, count, rng))[0])
-    times = -(-constants.PROPAGATION_STEPS // steps)
-    return propagate(graph, pieces, times=times, steps=steps, fewest=1.5 * n_clusters)
+    times = constants.PROPAGATION_STEPS
+    return propagate(graph, pieces, times=times, steps=1, fewest=1.5 * n_clusters)
 
 
 def _landmarks(table: Array, count: int, rng: np.random.Generator) -> Array:

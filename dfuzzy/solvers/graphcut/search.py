@@ -12,6 +12,9 @@ from dfuzzy.kernels.graph import Graph, renumber
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.ward import ward_merge
 from dfuzzy.solvers import constants
+from dfuzzy.solvers.graphcut.merging import (
+    merge_pieces,
+)
 from dfuzzy.solvers.graphcut.objective import Objective, fewest_rows
 from dfuzzy.solvers.graphcut.pieces import (
     Grouping,
@@ -20,7 +23,7 @@ from dfuzzy.solvers.graphcut.pieces import (
     piece_count,
     propagate,
 )
-from dfuzzy.solvers.graphcut.regrouping import merge_pieces, regroup
+from dfuzzy.solvers.graphcut.regrouping import regroup
 
 
 class Proposal(NamedTuple):
@@ -45,7 +48,7 @@ def search_partition(table: Array, objective: Objective, n_starts: int, seed: in
     """Run independent starts, one a task, and put the best of their proposals together."""
     seeds = np.random.SeedSequence(seed).spawn(n_starts)
     sent = broadcast(objective, "broadcast-graph")
-    starts = run_each(_start, seeds, table, sent, name="merge-pieces")
+    starts = run_each(start_partition, seeds, table, sent, name="merge-pieces")
     pieces, proposals = zip(*starts, strict=True)
     labels = _join_islands(table, objective)
     if labels is None:
@@ -56,25 +59,12 @@ def search_partition(table: Array, objective: Objective, n_starts: int, seed: in
     return Search(labels, [proposal.labels for proposal in proposals], pieces[0])
 
 
-def stability(labels: Array, count: int, starts: list[Array]) -> Array:
-    """For each cluster, its mean Jaccard overlap with its best match in each start's labels."""
-
-    def overlaps(others: Array) -> Array:
-        both = np.bincount(labels * count + others, minlength=count**2).reshape(count, count)
-        joint = both.sum(axis=1)[:, None] + both.sum(axis=0) - both
-        best: Array = (both / np.maximum(joint, 1)).max(axis=1)
-        return best
-
-    means: Array = np.mean(list(map(overlaps, starts)), axis=0)
-    return means
-
-
-def _start(
-    seed: np.random.SeedSequence, table: Array, objective: Objective
+def start_partition(
+    seed: np.random.SeedSequence | np.random.Generator, table: Array, objective: Objective
 ) -> tuple[Array, Proposal]:
     """Cut pieces, merge them greedily into the clusters, and improve those."""
     count, rng = objective.penalties.n_clusters, np.random.default_rng(seed)
-    pieces = over_cluster(table, objective.graph, count, rng)
+    pieces = over_cluster(table, objective.graph, count, rng, piece_count(count))
     links, penalty = csr_array(objective.links(*pieces)), constants.SIZE_PENALTY / count
     merged = renumber(merge_pieces(links, *group_means(table, *pieces), count, penalty))[0]
     return pieces.labels, _improve(merged, objective, pieces.labels, links)

@@ -1,6 +1,6 @@
 """Decide whether a table is better told as Gaussians than by the clusters of its graph."""
 
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from dfuzzy.solvers.mixture.gaussians import (
     fit_spheres,
 )
 from dfuzzy.solvers.reduce.distinct import first_distinct
-from dfuzzy.solvers.reduce.table import Reduction
+from dfuzzy.solvers.reduce.table import Reduction, without_far_rows
 
 _ROWS_PER_CLUSTER = 20
 _KMEANS_ROUNDS = 50
@@ -38,11 +38,11 @@ _DRAWN_ROWS = 2_000
 
 
 class Choice(NamedTuple):
-    """A mixture, its labels, and the labels that each start would have given alone."""
+    """A mixture, its labels, and whether a test has found that Gaussians describe the data."""
 
     mixture: Mixture | LatentClasses
     labels: Array
-    starts: list[Array]
+    is_gaussian: bool
 
 
 def has_codes(table: Array, scales: Array) -> bool:
@@ -52,7 +52,12 @@ def has_codes(table: Array, scales: Array) -> bool:
 
 
 def mixture_instead(
-    table: Array, masses: Array, objective: Objective, search: Search, is_coded: bool, seed: int
+    table: Array,
+    masses: Array,
+    objective: Objective,
+    search: Search,
+    is_coded: bool,
+    seed: int,
 ) -> Choice | None:
     """A mixture to use in place of the graph's clusters, if there is a reason to.
 
@@ -70,10 +75,8 @@ def mixture_instead(
     best = min([*runs, from_graph], key=lambda run: run.inertia)
     spheres = cache(lambda: fit_spheres(sample, best))
 
-    choice = partial(_choice, table)
-
     n_effective = masses.sum() ** 2 / (masses @ masses)  # Kish's: a few rows may hold most mass
-    suits = is_coded or n_effective <= 2 * count
+    suits, is_gaussian = is_coded or n_effective <= 2 * count, False
     if (
         not suits
         and is_narrow
@@ -83,15 +86,15 @@ def mixture_instead(
         cuts = [labels[drawn] for labels in (search.labels, *search.starts[1:])]
         fits = _ellipsoids(sample, cuts, runs, count)
         fit = max([spheres(), *fits], key=lambda each: each.score(len(sample)))
-        suits = is_adequate(sample, fit, rng)
+        suits = is_gaussian = is_adequate(sample, fit, rng)
         if suits and fit.mixture.whiteners is not None:
-            return choice(fit.mixture, [each.mixture.labels(table) for each in fits])
+            return _choice(table, fit.mixture, is_gaussian)
 
     chance = constants.NARROW_CHANCE_CUT if is_narrow else constants.WIDE_CHANCE_CUT
     if suits or objective.cost(search.labels) / objective.cost(_labels(table, best)) > chance:
-        starts = [_labels(table, run) for run in runs]
         tied = _tied(sample, [search.labels[drawn], best.labels], spheres())
-        return (tied and choice(tied, starts)) or choice(spheres().mixture, starts)
+        choice = tied and _choice(table, tied, is_gaussian)
+        return choice or _choice(table, spheres().mixture, is_gaussian)
     return None
 
 
@@ -115,27 +118,21 @@ def classes_instead(
     origin, axes = reduction.mean, axes * reduction.unit
     nodes = np.repeat(np.arange(len(table)), masses)
     sample = origin + table[draw_rows(nodes, size, np.random.default_rng(seed))] @ axes
-    sample = _without_far_rows(sample)
+    sample = without_far_rows(sample)
     seeds = np.random.SeedSequence([seed, count]).spawn(n_starts)
     fits = run_each(start_classes, seeds, sample, n_numbers, count, name="latent-classes")
     ranked = sorted(fits, key=lambda fit: -fit.likelihood)
-    models = [in_reduced_space(fit.classes, table, origin, axes) for fit in ranked]
-    starts = [model.labels(table) for model in models]
-    return next(filter(None, (_choice(table, model, starts) for model in models)), None)
+    models = (in_reduced_space(fit.classes, table, origin, axes) for fit in ranked)
+    return next(filter(None, (_choice(table, model) for model in models)), None)
 
 
-def _without_far_rows(sample: Array) -> Array:
-    """A few far rows would take a class of their own, or stretch the covariance of all."""
-    distances = np.linalg.norm(sample - np.median(sample, axis=0), axis=1)
-    bulk, most = np.quantile(distances, [0.5, 1 - constants.FAR_FRACTION])
-    near: Array = sample[distances <= max(constants.FENCE * bulk, most)]
-    return near
-
-
-def _choice(table: Array, mixture: Mixture | LatentClasses, starts: list[Array]) -> Choice | None:
+def _choice(
+    table: Array, mixture: Mixture | LatentClasses, is_gaussian: bool = False
+) -> Choice | None:
     # A mixture cannot part rows that differ in their last digits, and the graph can.
     labels = mixture.labels(table)
-    return Choice(mixture, labels, starts) if len(np.unique(labels)) == len(mixture.means) else None
+    is_filled = len(np.unique(labels)) == len(mixture.means)
+    return Choice(mixture, labels, is_gaussian) if is_filled else None
 
 
 def _tied(sample: Array, guesses: list[Array], spheres: MixtureFit) -> LatentClasses | None:
@@ -177,11 +174,14 @@ def _ellipsoids(
     if len(sample) < constants.ROWS_PER_PARAMETER * ellipsoid_parameters(count, rank):
         return []
     guesses = [(cut, run.labels) for cut, run in zip(cuts, runs, strict=True)]
-    fits = run_each(_fit_better, guesses, sample, count, name="fit-ellipsoids")
+    fits = run_each(likelier_ellipsoids, guesses, sample, count, name="fit-ellipsoids")
     return [fit for fit in fits if fit is not None]
 
 
-def _fit_better(guesses: tuple[Array, Array], sample: Array, count: int) -> MixtureFit | None:
+def likelier_ellipsoids(
+    guesses: tuple[Array, Array], sample: Array, count: int
+) -> MixtureFit | None:
+    """The likelier fit from two guesses at the labels, of those that leave no cluster empty."""
     fits = (fit_ellipsoids(sample, labels, count) for labels in guesses)
     whole = [f for f in fits if len(np.unique(f.mixture.labels(sample))) == count]
     return max(whole, key=lambda fit: fit.likelihood, default=None)

@@ -188,6 +188,14 @@ def cluster_metric(table: Array, labels: Array) -> Array:
     return metric
 
 
+def without_far_rows(sample: Array) -> Array:
+    """A few far rows would stretch the covariance of all, or take a class of their own."""
+    distances = np.linalg.norm(sample - np.median(sample, axis=0), axis=1)
+    bulk, most = np.quantile(distances, [0.5, 1 - constants.FAR_FRACTION])
+    near: Array = sample[distances <= max(constants.FENCE * bulk, most)]
+    return near
+
+
 def _power_of_two(variance: float) -> float:
     return math.ldexp(1.0, math.frexp(math.sqrt(variance))[1])
 

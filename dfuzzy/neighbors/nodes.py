@@ -1,0 +1,42 @@
+"""The graph that the default method cuts, whose nodes stand for repeats and near-copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dfuzzy._types import Array
+from dfuzzy.kernels.search import sorted_positions
+from dfuzzy.neighbors.graph import TableGraph, graph_of_means
+from dfuzzy.solvers.graphcut.copies import near_copy_groups
+from dfuzzy.solvers.graphcut.repeats import weigh_repeats
+
+
+class Nodes(NamedTuple):
+    """A graph to cut, and how its nodes stand for the rows of another."""
+
+    linked: TableGraph
+    of_row: Array
+    """Each row's node."""
+    masses: Array
+    """How many rows each node counts as."""
+    sources: Array
+    """Each node's own number, or for a twin that of the node which it repeats."""
+
+
+def nodes_of(rows: TableGraph, repeats: Array) -> Nodes:
+    """A node for each of these distinct `rows`, which occur `repeats` times."""
+    graph, masses, sources = weigh_repeats(rows.graph, rows.scales, repeats[rows.cells.order])
+    return Nodes(rows.extended(graph, sources), np.arange(len(repeats)), masses, sources)
+
+
+def folded_nodes(
+    rows: TableGraph, repeats: Array, count: int | None, n_neighbors: int, seed: int
+) -> Nodes | None:
+    """As `nodes_of`, with one node for each set of near-copies; or None if there are none."""
+    cells, graph, scales = rows
+    copies = near_copy_groups(cells.table, graph, scales, repeats[cells.order], count)
+    if copies is None:
+        return None
+    means = graph_of_means(rows, copies.nodes, n_neighbors, seed)
+    of_row = sorted_positions(means.cells)[copies.nodes]
+    return nodes_of(means, copies.repeats)._replace(of_row=of_row)

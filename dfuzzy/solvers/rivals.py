@@ -1,0 +1,141 @@
+"""Cluster other samples of the data in other ways, and count the votes of those rival fits.
+
+Starts on one graph agree even where all are wrong. Doubt shows only when the data changes.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array, diags_array
+
+from dfuzzy._types import Array
+from dfuzzy.blocks import run_each, staged
+from dfuzzy.kernels.graph import Graph, neighbor_graph
+from dfuzzy.kernels.kmeans import kmeans, nearest_center
+from dfuzzy.kernels.nearest import Nearest, offer
+from dfuzzy.solvers import constants
+from dfuzzy.solvers.graphcut.links import Links, clusters_of
+from dfuzzy.solvers.graphcut.objective import Objective
+from dfuzzy.solvers.graphcut.repeats import weigh_repeats
+from dfuzzy.solvers.graphcut.search import start_partition
+from dfuzzy.solvers.mixture.choice import likelier_ellipsoids
+
+Method: TypeAlias = Literal["graph", "ellipsoids", "k-means"]
+
+_KMEANS_ROUNDS = 20
+
+
+class Rival(NamedTuple):
+    """The rows that a rival drew, and their clusters, each by the number of its partner in ours."""
+
+    rows: Array
+    labels: Array
+
+
+class _Sample(NamedTuple):
+    table: Array
+    repeats: Array
+    n_neighbors: int
+    rng: np.random.Generator
+
+
+@staged("rival-fits")
+def fit_rivals(
+    table: Array, masses: Array, labels: Array, n_neighbors: int, method: Method, seed: int
+) -> list[Rival]:
+    """Rivals to the `labels` of distinct rows, each of which counts `masses` times."""
+    sizes, firsts = np.bincount(labels, masses), np.unique(labels, return_index=True)[1]
+    # A rival that missed a small cluster would have to split another.
+    fractions = np.maximum(constants.PILOT_ROWS / sizes.sum(), constants.STRAY_ROWS / sizes)
+    chances, count = np.minimum(fractions, constants.RIVAL_FRACTION)[labels], len(sizes)
+    rngs = np.random.default_rng([seed, count]).spawn(len(constants.RIVAL_NEIGHBORS))
+    samples, drawn = [], []
+    for factor, rng in zip(constants.RIVAL_NEIGHBORS, rngs, strict=True):
+        repeats = rng.binomial(masses, chances)
+        repeats[firsts] += np.bincount(labels, repeats) == 0
+        drawn.append(rows := np.flatnonzero(repeats))
+        weights = np.exp(
+            constants.RIVAL_DEVIATION * rng.standard_normal(table.shape[1:], table.dtype)
+        )
+        wanted = max(min(factor * n_neighbors, len(rows) / count / 2), constants.FEWEST_NEIGHBORS)
+        reach = min(int(wanted), len(rows) - 1)
+        samples.append(_Sample(table[rows] * weights, repeats[rows], reach, rng))
+    found = run_each(_cluster, samples, count, method, name="fit-rival")
+    rivals = []
+    for rows, theirs in zip(drawn, found, strict=True):
+        overlaps = _tally(theirs, labels[rows], count, count)
+        rivals.append(Rival(rows, linear_sum_assignment(overlaps, maximize=True)[1][theirs]))
+    return rivals
+
+
+def _cluster(sample: _Sample, count: int, method: Method) -> Array:
+    table, repeats, _, rng = sample
+    if method == "graph":
+        return _cut(sample, count)
+    rows = np.repeat(table, repeats, axis=0)
+    centers, rounded, _ = kmeans(rows, count, rng, rounds=_KMEANS_ROUNDS)
+    if method == "ellipsoids":
+        guesses = np.repeat(_cut(sample, count), repeats), rounded
+        if fit := likelier_ellipsoids(guesses, rows, count):
+            return fit.mixture.labels(table)
+    return nearest_center(table, centers)[0]
+
+
+def _cut(sample: _Sample, count: int) -> Array:
+    """One start on the exact graph, with more weight towards one side of the data.
+
+    A border in a gap stays where it is. One that only divides a gradient evenly moves.
+    """
+    table, repeats, n_neighbors, rng = sample
+    numbers = np.arange(len(table), dtype=np.int32)
+    nearest = Nearest.empty(numbers, n_neighbors, table.dtype)
+    offer(nearest, table, np.arange(len(table)), table, numbers, table.mean(axis=0))
+    distances = np.sqrt(nearest.squares)
+    graph, scales = neighbor_graph(distances, nearest.numbers), distances.mean(axis=1)
+    graph, _, sources = weigh_repeats(graph, scales, repeats)
+
+    ranks = (table @ rng.normal(size=table.shape[1])).argsort().argsort()[sources] / len(table)
+    roots = diags_array(np.exp(constants.RIVAL_TILT / count * ranks / 2).astype(np.float32))
+    objective = Objective.of(roots @ graph @ roots, scales[sources], count)
+    return start_partition(rng, table[sources], objective)[1].labels[: len(table)]
+
+
+def count_votes(rivals: list[Rival], pieces: Array, links: Graph, owners: Array) -> Array:
+    """How many rows of each piece the rivals give to each cluster. `owners` has ours.
+
+    A rival that cuts the whole graph far worse than we do has only thinned a cluster until it
+    tore. It counts for less, and the rest of its votes go to us.
+    """
+    count, edges = int(owners.max()) + 1, Links.of(links)
+    numbers, votes = np.arange(len(owners)), np.zeros((len(owners), count), np.float32)
+
+    def cut(labels: Array) -> float:
+        _, volumes, inners = clusters_of(edges, labels.astype(np.int64), count)
+        return float(np.sum((volumes - inners) / np.maximum(volumes, 1e-30))) + 1e-4
+
+    for rows, labels in rivals:
+        tally = _tally(pieces[rows], labels, len(owners), count)
+        sizes, ours = tally.sum(axis=1), tally[numbers, owners]
+        theirs = np.where(tally.max(axis=1) > ours, tally.argmax(axis=1), owners)
+        weight = min(1, constants.UNFIT_CUT * cut(owners) / cut(theirs))
+        votes += weight * tally
+        votes[numbers, owners] += (1 - weight) * sizes
+    return votes
+
+
+def weigh_votes(votes: Array, owners: Array) -> tuple[Array, Array]:
+    """Each piece's shares of its `votes`, and each cluster's stability.
+
+    A cluster's shares count as one vote in each of its pieces, of which some had no row drawn.
+    """
+    both = np.zeros((votes.shape[1],) * 2, np.float32)
+    np.add.at(both, owners, votes)
+    shares = votes + (both / both.sum(axis=1, keepdims=True))[owners]
+    either = both.sum(axis=0, dtype=float) + both.sum(axis=1, dtype=float) - both.diagonal()
+    return shares / shares.sum(axis=1, keepdims=True), both.diagonal() / either
+
+
+def _tally(rows: Array, columns: Array, *shape: int) -> Array:
+    counts: Array = coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).toarray()
+    return counts
