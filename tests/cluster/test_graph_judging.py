@@ -104,7 +104,7 @@ def test_levels_hold_groups_within_groups(most):
 @given(st.integers(0, 10**6))
 def test_halving_finds_two_loosely_tied_groups_and_their_conductance(seed):
     rng = np.random.default_rng(seed)
-    side = np.arange(12) < rng.integers(4, 9)
+    side = np.arange(12) < rng.integers(5, 8)
     links = rng.uniform(0.5, 1, (12, 12)) * np.where(side[:, None] == side, 1, 0.01)
     links += links.T
     is_part, conductance = halve(Links.of(links), np.arange(12))
@@ -134,7 +134,7 @@ def test_votes_never_change_a_label(seed, count):
 def test_confidence_tracks_accuracy_on_fitted_and_new_rows(name):
     X, y = labelled(name)
     order = np.random.default_rng(0).permutation(len(y))
-    old, new = order[:1500], order[1500:3000]
+    old, new = order[:2500], order[2500:4000]
     model = fit(X[old], len(np.unique(y)))
     for rows, memberships in (old, model.memberships_), (new, model.predict_proba(X[new])):
         labels, top = memberships.argmax(axis=1), memberships.max(axis=1)

@@ -1,5 +1,6 @@
 """Weigh each count of clusters: how much its clusters leak, against how finely they divide."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,8 @@ def count_evidence(
     if not rungs:
         return {1: 0.0}
     # Any cloud can be cut at a gain, so the best count has to beat such a cloud.
-    margin = constants.CLEAR_LEAK * np.cbrt(n_axes) - min(rung.leak for rung in rungs.values())
+    least = min(rung.cautious_leak / (1 - rung.concentration) for rung in rungs.values())
+    margin = constants.CLEAR_LEAK * np.cbrt(n_axes) - least
     gains = {count: rung.gain(resolution) for count, rung in rungs.items()}
     shift = float(max(margin, resolution) if is_crowded else margin) - max(gains.values())
     return {1: 0.0} | {count: gain + shift for count, gain in gains.items()}
@@ -78,23 +80,23 @@ def texture(table: Array, rng: np.random.Generator) -> Texture:
     spreads = np.linalg.svdvals(sample)
     spreads = spreads[spreads > 1e-6 * spreads[0]]
 
-    def cloud(draws: Array) -> Array:
-        left, _, right = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
-        return _log_reaches(left @ right * spreads)
+    def clouds(draw: Callable[[tuple[int, int]], Array]) -> Array:
+        shape, reaches = (len(sample), len(spreads)), []
+        for _ in range(_COMPARED_ROWS // len(sample)):
+            rows = draw(shape)
+            left, _, right = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+            reaches.append(_log_reaches(left @ right * spreads))
+        return np.vstack(reaches)
 
-    shape = len(sample), len(spreads)
-    own, gaussian, uniform = (
-        _log_reaches(sample),
-        cloud(rng.normal(size=shape)),
-        cloud(rng.random(shape)),
-    )
+    own, gaussian, uniform = _log_reaches(sample), clouds(rng.standard_normal), clouds(rng.random)
     crowding = min(gaussian.mean(), uniform.mean()) - own.mean()
+    error = uniform.mean(axis=1).std() / len(sample) ** 0.5
     # Distances to the next neighbours grow faster in fewer dimensions (Levina and Bickel 2004).
     growths = [np.mean(each[:, -1:] - each) + 1e-9 for each in (own, gaussian)]
     return Texture(
         float(np.sum(spreads**2) ** 2 / np.sum(spreads**4)),
         float(np.clip(growths[0] / growths[1], 1, constants.FENCE)),
-        bool(crowding > constants.CHANCE_CROWDING / len(sample) ** 0.5),
+        bool(crowding > constants.CHANCE_CROWDING * error),
     )
 
 

@@ -3,12 +3,15 @@
 import heapq
 
 import numpy as np
+from scipy.cluster.hierarchy import ward
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.graphcut.links import Links
+from dfuzzy.solvers.graphcut.links import Links, among
 from dfuzzy.solvers.graphcut.merging import (
     halve,
     merge,
@@ -22,12 +25,9 @@ def nest_pieces(links: Graph, owners: Array, means: Array, sizes: Array) -> Arra
     # A branch goes by the number of its first piece.
     joins = _splits(Links.of(links), clusters)[::-1]
     holds = csr_array((np.ones(n_pieces), (owners, np.arange(n_pieces))))
-    between, totals = Links.of(holds @ links @ holds.T), holds @ sizes
+    totals, firsts = holds @ sizes, np.array([members[0] for members in clusters])
     centers = holds @ (means * sizes[:, None]) / totals[:, None]
-    firsts = [members[0] for members in clusters]
-    for left, right in merge(between, centers, totals, 1, constants.SIZE_PENALTY, False)[1]:
-        firsts.append(min(firsts[left], firsts[right]))
-        joins.append((firsts[left], firsts[right]))
+    joins += _joins(holds @ links @ holds.T, centers, totals, firsts)
 
     branches, leaves = list(range(n_pieces)), [1] * n_pieces
     matrix = np.empty((len(joins), 4))
@@ -37,6 +37,28 @@ def nest_pieces(links: Graph, owners: Array, means: Array, sizes: Array) -> Arra
         leaves.append(leaves[left] + leaves[right])
         matrix[row] = left, right, 1 / (len(joins) - row), leaves[-1]
     return matrix
+
+
+def _joins(between: Graph, centers: Array, sizes: Array, firsts: Array) -> list[tuple[int, int]]:
+    """Merge the clusters along their links, and then the islands that remain by their distance."""
+    n_islands, islands = connected_components(between, directed=False)
+    links, joins, roots, places = Links.of(between), [], [], []
+
+    def add(tree: Array, names: list[int]) -> int:
+        for left, right in tree:
+            joins.append((names[left], names[right]))
+            names.append(min(joins[-1]))
+        return names[-1]
+
+    for island in range(n_islands):
+        members = np.flatnonzero(islands == island)
+        groups = centers[members], sizes[members]
+        tree = merge(among(links, members), *groups, 1, constants.SIZE_PENALTY, False)[1]
+        roots.append(add(tree, firsts[members].tolist()))
+        places.append(np.average(centers[members], axis=0, weights=sizes[members]))
+    if n_islands > 1:
+        add(ward(pdist(places))[:, :2].astype(int), roots)
+    return joins
 
 
 def _splits(links: Links, clusters: list[Array]) -> list[tuple[int, int]]:

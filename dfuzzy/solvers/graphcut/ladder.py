@@ -23,6 +23,7 @@ from dfuzzy.solvers.graphcut.pieces import over_cluster
 from dfuzzy.solvers.graphcut.regrouping import move_branches, regroup
 
 _PIECES_PER_CLUSTER = 4  # at the top; fewer would leave nothing to halve
+_CHANCE_EDGES = 2
 _REGROUPED = 16  # among more clusters, a wrong one hardly changes the mean
 
 
@@ -31,6 +32,8 @@ class Rung(NamedTuple):
 
     leak: float
     concentration: float
+    cautious_leak: float
+    """The leak if each cut had a few more edges, as a chance gap in a small sample lacks them."""
 
     def gain(self, resolution: float) -> float:
         """What it is worth to part so many pairs of rows, less the leak. One cluster gains 0."""
@@ -56,8 +59,13 @@ def descend_ladder(
                 members = np.flatnonzero(labels == cluster)
                 is_whole = len(members) == 1
                 halvings[key] = constants.PIECE_HALVING if is_whole else halve(links, members)[1]
-        leaks = (volumes - inners) / (volumes * [halvings[key] for key in keys] + one_edge)
-        return Rung(float(volumes @ leaks.clip(0, constants.MOST_LEAK)), float(volumes @ volumes))
+        cuts = (volumes - inners) / one_edge
+        halves = volumes * [halvings[key] for key in keys] / one_edge
+        leaks = (cuts / (halves + 1) - constants.NO_LEAK).clip(0, constants.MOST_LEAK)
+        cautious = np.minimum(
+            (cuts + _CHANCE_EDGES) / (halves + _CHANCE_EDGES), constants.MOST_LEAK
+        )
+        return Rung(*(float(volumes @ each) for each in (leaks, volumes, cautious)))
 
     rungs = {n_pieces: rung(clusters_of(links, np.arange(n_pieces), n_pieces))}
     merged = merge_pieces(matrix, *group_means(table, *pieces), top, constants.SIZE_PENALTY / top)
