@@ -17,6 +17,7 @@ import numpy as np
 from dfuzzy import progress
 from dfuzzy.kernels.outliers import STRONG_OUTLIER
 from dfuzzy.markup import bar, inline_table
+from dfuzzy.parameters import is_auto
 
 __all__ = ["show_progress"]  # the other names are for `dfuzzy._hooks`
 
@@ -144,6 +145,10 @@ def _fit_facts(model: Any) -> list[tuple[str, str]]:
         for title, name in numbers.items()
         if (value := getattr(model, name, None)) is not None
     ]
+    if len(levels := getattr(model, "levels_", [])) > 1:
+        facts.append(("levels", f"{_first(levels)} clusters"))
+    if model.n_clusters_ == 1 and is_auto(getattr(model, "n_clusters", None)):
+        facts.append(("count", "no groups were found; n_clusters forces a count"))
     if hasattr(model, "feature_names_in_"):
         facts.append(("columns", _first(model.feature_names_in_)))
     times = (f"{stage} {seconds:.1f} s" for stage, seconds in model.stage_times_.items())

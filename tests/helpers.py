@@ -38,6 +38,14 @@ def blobs(n=300, width=5, count=3, spread=10.0, seed=0):
     return rng.normal(size=(count, width))[y] * spread + rng.normal(size=(n, width)), y
 
 
+def nested_blobs(seed=0):
+    """Three far groups, each of three nearer ones, as ``X, y``. ``y // 3`` is the far group."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(540) % 9
+    centers = np.hstack([40 * np.eye(3)[y // 3], 6 * np.eye(3)[y % 3]])
+    return centers + rng.normal(size=centers.shape), y
+
+
 def customers(n=300, seed=0):
     """A frame with a column of each ordinary kind, and its three groups."""
     rng = np.random.default_rng(seed)

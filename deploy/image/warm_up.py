@@ -35,6 +35,7 @@ def main() -> None:
             for method in METHODS:
                 dfuzzy(f"cluster samples.npz -k 3 --method {method} --truth samples.npz -o fit")
                 dfuzzy("predict fit samples.npz -o predicted")
+            dfuzzy("cluster samples.npz -o fit")
         # Columns of many units are encoded, and words bring latent classes.
         numbers = samples[:, :4] / [1, 3, 10, 30]
         for dtype in ("float32", "float64", "uint8"):

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from dfuzzy._version import __version__
 from dfuzzy.cli.compute import DEFAULT_WAIT_SECONDS, Compute
 from dfuzzy.cli.messages import one_line
-from dfuzzy.cli.methods import METHODS, build_model, parse_kinds, parse_value
+from dfuzzy.cli.methods import COUNTING_METHODS, METHODS, build_model, parse_kinds, parse_value
 from dfuzzy.errors import InputError
 from dfuzzy.io.options import Options
 
@@ -25,7 +25,9 @@ stages_app = typer.Typer(help="List or remove the stages in a workspace.", rich_
 app.add_typer(stages_app, name="stages")
 
 _DEFAULT_WORKSPACE = "dfuzzy-stages"
-_CLUSTERS_HELP = "How many clusters. With graph, fcm and density-spectral, auto counts them."
+_CLUSTERS_HELP = (
+    f"How many clusters. auto finds the count with {COUNTING_METHODS}; other methods need N."
+)
 _KINDS_HELP = (
     "Take a column as a measurement, amount, count, vector, category, date or identifier. "
     "Repeatable."
@@ -53,7 +55,7 @@ def dfuzzy(
 ) -> None:
     """Fuzzy, nonlinear clustering of large data.
 
-    Try: dfuzzy cluster dataset:digits -k 10 -o digits.zarr
+    Try: dfuzzy cluster dataset:digits -o digits.zarr
     """
 
 
@@ -145,7 +147,9 @@ def _job_command(plan: Callable[..., Work]) -> None:
 
 @_job_command
 def cluster(
-    clusters: Annotated[str, Option("--clusters", "-k", metavar="N|auto", help=_CLUSTERS_HELP)],
+    clusters: Annotated[
+        str, Option("--clusters", "-k", metavar="N|auto", help=_CLUSTERS_HELP)
+    ] = "auto",
     method: Annotated[str, Option(metavar="NAME", help=_METHOD_HELP)] = "graph",
     settings: Annotated[
         list[str] | None,
@@ -208,7 +212,7 @@ def export(
     ] = 0.0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write each sample's cluster, membership, runner-up and outlier score as a table."""
+    """Write each sample's cluster, membership, runner-up, outlier score and levels as a table."""
     from dfuzzy.results.export import export_folders, export_table
     from dfuzzy.storage.urls import shown
 

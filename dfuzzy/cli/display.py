@@ -117,6 +117,7 @@ def measure(result: Result, truth: Array | None) -> dict[str, Any]:
     n_clusters = result.memberships.shape[1]
     figures: dict[str, Any] = {
         "n_clusters": n_clusters,
+        "levels": result.level_counts(),
         "sizes": np.bincount(labels, minlength=n_clusters).tolist(),
         "confidence": {
             "mean": float(largest.mean(dtype=np.float64)),
@@ -146,7 +147,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         fraction = missing["count"] / np.prod([summary["n_samples"], *summary["sample_shape"]])
         amount = f"{missing['count']:,} value{'s' * (missing['count'] > 1)} ({fraction:.2%})"
         yield _entry("Missing", f"{amount}, {_MISSING[missing['handling']]}")
-    yield _entry("Clusters", _count(summary))
+    yield from _count(summary)
     yield from _list("Sizes", [f"{size:,}" for size in summary["sizes"]])
     if drivers := summary.get("drivers"):
         named = ", ".join(f"{name} {fraction:.0%}" for name, fraction in drivers.items())
@@ -155,7 +156,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield _entry("Noise", f"{summary['noise_share']:.1%} of samples are more noise than not")
     if "stability" in summary:
         yield from _list("Stability", [f"{value:.2f}" for value in summary["stability"]])
-        verdict = "" if summary["clear"] else ": not clear, as independent starts disagree"
+        verdict = "" if summary["clear"] else ": not clear, as fits to other samples disagree"
         yield _entry("", f"mean {summary['mean_stability']:.2f} of 1{verdict}")
     if (fitted := summary.get("n_fit_samples", np.inf)) < summary["n_samples"]:
         yield _entry("Graph", f"of {fitted:,} rows drawn at random; the others were predicted")
@@ -204,15 +205,17 @@ def _columns(columns: dict[str, Any]) -> Iterator[str]:
     return (_entry(heading, "; ".join(parts)) for heading, parts in lines.items() if parts)
 
 
-def _count(summary: dict[str, Any]) -> str:
-    text = f"{summary['n_clusters']}, by {summary['method']}"
-    if "runners_up" not in summary:
-        return text
-    text += (
-        ", which found no clear groups" if summary["n_clusters"] == 1 else ", which chose the count"
-    )
-    others = ", ".join(map(str, summary["runners_up"]))
-    return f"{text}; runners-up: {others}" if others else text
+def _count(summary: dict[str, Any]) -> Iterator[str]:
+    count, text = summary["n_clusters"], f"{summary['n_clusters']}, by {summary['method']}"
+    if "runners_up" in summary and count == 1:
+        text += ", which found no groups; -k N forces a count"
+    elif "runners_up" in summary:
+        others = ", ".join(map(str, summary["runners_up"]))
+        text += ", which chose the count" + f"; runners-up: {others}" * bool(others)
+    yield _entry("Clusters", text)
+    if len(summary["levels"]) > 1:
+        levels = ", ".join(map(str, summary["levels"]))
+        yield _entry("Levels", f"{levels} clusters; export gives a column for each")
 
 
 def _changes(alignment: dict[str, Any]) -> Iterator[str]:

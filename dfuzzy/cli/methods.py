@@ -15,6 +15,8 @@ class Method(NamedTuple):
     build: Callable[[], Any]
     per_cluster: tuple[tuple[str, int], ...] = ()
     """Parameters whose default is this multiple of the cluster count."""
+    can_count: bool = False
+    """Whether it takes ``n_clusters="auto"``, and so needs no ``-k``."""
 
 
 def _then_cmeans(features: Any) -> Any:
@@ -25,8 +27,12 @@ def _then_cmeans(features: Any) -> Any:
 
 # The lambdas put off the imports, which keeps --help quick.
 METHODS = {
-    "graph": Method("follows curved clusters", lambda: dfuzzy.FuzzyGraphClustering()),
-    "fcm": Method("fuzzy c-means, for round clusters", lambda: dfuzzy.FuzzyCMeans()),
+    "graph": Method(
+        "follows curved clusters", lambda: dfuzzy.FuzzyGraphClustering(), can_count=True
+    ),
+    "fcm": Method(
+        "fuzzy c-means, for round clusters", lambda: dfuzzy.FuzzyCMeans(), can_count=True
+    ),
     "gk": Method("Gustafson-Kessel, for ellipsoids", lambda: dfuzzy.GustafsonKessel()),
     "noise-fcm": Method("c-means that sets noise aside", lambda: dfuzzy.NoiseFuzzyCMeans()),
     "kmeans": Method("dask-ml's k-means, as a baseline", lambda: dfuzzy.KMeans()),
@@ -34,12 +40,15 @@ METHODS = {
         "c-means on principal components",
         lambda: _then_cmeans(dfuzzy.embedding.PCA()),
         per_cluster=(("features__max_components", 2),),
+        can_count=True,
     ),
     "kernel-fcm": Method("c-means with a Gaussian kernel", lambda: dfuzzy.KernelFuzzyCMeans()),
     "subspace": Method("each cluster weights the columns", lambda: dfuzzy.SoftSubspaceClustering()),
     "fused-tsk": Method("c-means on readable fuzzy rules", lambda: dfuzzy.FusedTSKClustering()),
     "elm-fcm": Method(
-        "c-means on random hidden units", lambda: _then_cmeans(dfuzzy.features.ELMFeatures())
+        "c-means on random hidden units",
+        lambda: _then_cmeans(dfuzzy.features.ELMFeatures()),
+        can_count=True,
     ),
     "cascaded-elm": Method(
         "c-means after layers of random units", lambda: dfuzzy.CascadedELMClustering()
@@ -48,9 +57,10 @@ METHODS = {
         "for few rows of many columns", lambda: dfuzzy.SelfExpressiveELMClustering()
     ),
     "density-spectral": Method(
-        "counts the clusters itself", lambda: dfuzzy.DensityPeakSpectralClustering()
+        "for separate shapes", lambda: dfuzzy.DensityPeakSpectralClustering(), can_count=True
     ),
 }
+COUNTING_METHODS = ", ".join(name for name, method in METHODS.items() if method.can_count)
 
 _OWN_OPTIONS = {"n_clusters": "-k", "random_state": "--seed"}
 _WORDS = {"true": True, "false": False, "none": None}
@@ -60,6 +70,11 @@ def build_model(method: str, n_clusters: object, seed: int, settings: Sequence[s
     """The unfitted model for these options. Its own `fit` checks the values."""
     if method not in METHODS:
         raise InputError(f"--method must be one of {', '.join(METHODS)}; got {method!r}")
+    if n_clusters == "auto" and not METHODS[method].can_count:
+        raise InputError(
+            f"method {method} cannot find the number of clusters, so it needs -k N; "
+            f"these can: {COUNTING_METHODS}"
+        )
     model = METHODS[method].build()
     # A pipeline's parameters are named step__parameter, and the short name reaches every step.
     is_pipeline = hasattr(model, "steps")

@@ -101,10 +101,14 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def count_evidence(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the evidence for each number of clusters, with the chosen one marked."""
+    """Draw the evidence for each number of clusters, with the chosen one and any levels marked."""
     fitted = _fitted(model, "count_evidence_", "the graph method or c-means with an 'auto' count")
     ax = _curve(ax, fitted.count_evidence_, "Number of clusters", "Evidence")
     ax.axvline(fitted.n_clusters_, color=RED, linewidth=1, label=f"Chosen: {fitted.n_clusters_}")
+    if others := [count for count in getattr(fitted, "levels_", ()) if count != fitted.n_clusters_]:
+        heights = [fitted.count_evidence_[count] for count in others]
+        label = f"Other levels: {', '.join(map(str, others))}"
+        ax.plot(others, heights, "o", color=RED, fillstyle="none", markersize=9, label=label)
     ax.legend(frameon=False)
     return ax
 

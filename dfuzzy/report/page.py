@@ -107,6 +107,10 @@ class _Page:
             f"{name} · mean membership {answer.ranking.membership.mean(dtype=float):.2f} · "
             f"{np.mean(answer.outlier_scores > STRONG_OUTLIER):.1%} strong outliers",
         )
+        if len(counts := self.result.level_counts()) > 1:
+            yield tag("p", f"Levels: {_words(counts)} clusters. The chosen one is shown.")
+        if len(answer.sizes) == 1 and "runners_up" in self.result.attributes:
+            yield tag("p", "No groups were found. -k N forces a count.", class_="notice")
         if self.fault:
             yield tag("p", f"The samples are not pictured: {self.fault}", class_="notice")
 
@@ -117,7 +121,7 @@ class _Page:
         yield tag(
             "p",
             "Membership, from 0 to 1, says how firmly a sample belongs to its cluster. ",
-            "Stability near 1 means that every independent start found the cluster. "
+            "Stability near 1 means that repeated fits find the same cluster. "
             if stability
             else "",
             f"Of {count:,} clusters, the {len(listed)} largest are listed here, and "

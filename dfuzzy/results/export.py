@@ -43,11 +43,13 @@ def export_table(
     """Write the result at `source` as CSV, Parquet or .h5ad, and return the number of rows.
 
     The columns are ``id``, ``cluster``, ``membership``, ``runner_up``, ``runner_up_membership``
-    and ``outlier_score``, and with `all_memberships` one more for each cluster. Samples whose
-    membership is below `min_membership` are left out.
+    and ``outlier_score``, and with `all_memberships` one more for each cluster. Last comes a
+    column such as ``cluster_24`` for each level but the chosen one. Samples whose membership is
+    below `min_membership` are left out.
 
-    An .h5ad file is a copy of the result's input, with ``dfuzzy_cluster`` and ``dfuzzy_confidence``
-    in ``obs`` and ``dfuzzy_memberships`` in ``obsm``. A sample that is left out has no cluster.
+    An .h5ad file is a copy of the result's input, with ``dfuzzy_cluster``, ``dfuzzy_confidence``
+    and such as ``dfuzzy_cluster_24`` in ``obs``, and ``dfuzzy_memberships`` in ``obsm``. A sample
+    that is left out has no cluster at any level.
     """
     if (suffix := Path(urls.shown(target)).suffix.lower()) not in (*_WRITERS, ".h5ad"):
         raise InputError(
@@ -78,13 +80,15 @@ def _open_for_export(source: urls.Url, target: urls.Url, min_membership: float) 
 def _tables(
     result: Result, all_memberships: bool, min_membership: float, is_csv: bool
 ) -> Iterator[pa.Table]:
-    names = ["labels", "memberships", "outlier_scores", *{"ids"} & set(result.arrays)]
-    first_row = 0
-    for labels, memberships, scores, *ids in result.chunks(*names):
+    names = ["labels", "memberships", "outlier_scores", *{"ids", "levels"} & set(result.arrays)]
+    first_row, other_levels = 0, result.other_levels()
+    for labels, memberships, scores, *rest in result.chunks(*names):
+        optional = dict(zip(names[3:], rest, strict=True))
+        ids = optional.get("ids")
         ranking = ranked(memberships)
         alone = ranking.runner_up_membership == 0
         columns = {
-            "id": _id_column(ids[0], is_csv) if ids else first_row + np.arange(len(labels)),
+            "id": first_row + np.arange(len(labels)) if ids is None else _id_column(ids, is_csv),
             "cluster": labels,
             "membership": ranking.membership,
             "runner_up": pa.array(ranking.runner_up, mask=alone),
@@ -93,6 +97,7 @@ def _tables(
         }
         if all_memberships:
             columns |= {f"membership_{j}": column for j, column in enumerate(memberships.T)}
+        columns |= {f"cluster_{k}": optional["levels"][:, at] for k, at in other_levels.items()}
         yield pa.table(columns).filter(ranking.membership >= min_membership)
         first_row += len(labels)
 

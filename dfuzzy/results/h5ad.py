@@ -1,5 +1,6 @@
 """A result inside a copy of the AnnData file that it was made from."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ from dfuzzy.storage import urls
 from dfuzzy.storage.atomic import whole_file
 
 _CLUSTER, _CONFIDENCE, _MEMBERSHIPS = "dfuzzy_cluster", "dfuzzy_confidence", "dfuzzy_memberships"
+_LEVEL = re.compile(rf"{_CLUSTER}_\d+")
 
 
 def write_h5ad(result: Result, target: urls.Url, min_membership: float, overwrite: bool) -> int:
@@ -59,25 +61,37 @@ def _add_result(cells: Any, result: Result, min_membership: float) -> None:
     obsm = (
         cells["obsm"] if "obsm" in cells else _marked(cells.create_group("obsm"), "dict", "0.1.0")
     )
-    for group, name in [(obs, _CLUSTER), (obs, _CONFIDENCE), (obsm, _MEMBERSHIPS)]:
-        if name in group:  # from an earlier export
+    # An earlier export may have had other levels.
+    stale = list(filter(_LEVEL.fullmatch, obs))
+    for group, names in [(obs, [_CLUSTER, _CONFIDENCE, *stale]), (obsm, [_MEMBERSHIPS])]:
+        for name in set(names) & set(group):
             del group[name]
 
     confidence = result.largest_memberships()
-    codes = np.where(confidence >= min_membership, result.arrays["labels"].read(), -1)
-    cluster = _marked(obs.create_group(_CLUSTER), "categorical")
-    cluster.attrs["ordered"] = False
-    _marked(cluster.create_dataset("codes", data=codes.astype(np.int32)), "array")
-    _marked(cluster.create_dataset("categories", data=_texts(range(count))), "string-array")
+    is_kept = confidence >= min_membership
+    _add_labels(obs, _CLUSTER, result.arrays["labels"].read(), count, is_kept)
     _marked(obs.create_dataset(_CONFIDENCE, data=confidence), "array")
-    columns = [*obs.attrs.get("column-order", ()), _CLUSTER, _CONFIDENCE]
-    obs.attrs["column-order"] = _texts(dict.fromkeys(map(hdf5.text, columns)))
+    earlier = map(hdf5.text, obs.attrs.get("column-order", ()))
+    columns = [*(name for name in earlier if name not in stale), _CLUSTER, _CONFIDENCE]
+    if other_levels := result.other_levels():
+        levels = result.arrays["levels"].read()
+        for level, at in other_levels.items():
+            columns.append(f"{_CLUSTER}_{level}")
+            _add_labels(obs, columns[-1], levels[:, at], level, is_kept)
+    obs.attrs["column-order"] = _texts(dict.fromkeys(columns))
 
-    shape, row = (len(codes), count), 0
+    shape, row = (len(confidence), count), 0
     memberships = _marked(obsm.create_dataset(_MEMBERSHIPS, shape, confidence.dtype), "array")
     for (chunk,) in result.chunks("memberships"):
         memberships[row : row + len(chunk)] = chunk
         row += len(chunk)
+
+
+def _add_labels(obs: Any, name: str, labels: Array, count: int, is_kept: Array) -> None:
+    column, codes = _marked(obs.create_group(name), "categorical"), np.where(is_kept, labels, -1)
+    column.attrs["ordered"] = False
+    _marked(column.create_dataset("codes", data=codes.astype(np.int32)), "array")
+    _marked(column.create_dataset("categories", data=_texts(range(count))), "string-array")
 
 
 def _marked(node: Any, encoding: str, version: str = "0.2.0") -> Any:

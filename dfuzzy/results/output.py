@@ -67,7 +67,7 @@ def _matches(pattern: urls.Url) -> list[str]:
 class Output(AtomicGroup):
     """The folder or prefix of one result."""
 
-    members = ("labels", "memberships", "outlier_scores", "ids", "model")
+    members = ("labels", "memberships", "outlier_scores", "ids", "levels", "level", "model")
     marks: ClassVar = {"format": FORMAT, "format_version": FORMAT_VERSION}
 
     def finished(self) -> tuple[str, dict[str, Any]]:

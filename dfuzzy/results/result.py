@@ -32,6 +32,8 @@ _DIMENSIONS = {
     "memberships": ["sample", "cluster"],
     "outlier_scores": ["sample"],
     "ids": ["sample"],
+    "levels": ["sample", "level"],
+    "level": ["level"],  # the count of each, which xarray takes as the coordinate
 }
 _ANSWER = ("labels", "memberships", "outlier_scores")
 _PROVENANCE = ("inputs", "truth", "reading", "placement", "decimal", "levels", "notes", "skipped")
@@ -40,7 +42,7 @@ _PACKAGES = ("dask", "numba", "numpy", "scikit-learn", "scipy", "zarr")
 
 
 def save(model: Any, url: urls.Url, *, overwrite: bool = False, ids: Any = None) -> None:
-    """Store a fitted model, with its labels, memberships and outlier scores, as a Zarr group.
+    """Store a fitted model, with its labels, memberships, outlier scores and levels, in Zarr.
 
     If saving fails or is killed, a result that was there before is kept.
 
@@ -92,7 +94,7 @@ def write_result(
     fitted = predicted is None
     answer = {name: getattr(last, f"{name}_", None) for name in _ANSWER}
     own = {name: values for name, values in answer.items() if fitted and values is not None}
-    arrays = dict(own)
+    arrays = own | (_level_arrays(last) if own else {})
     seen = vars(last) if own else {}
     ids, provenance = seen.get("ids_") if ids is None else ids, seen.get("provenance_", {})
     check_apart(url, _files(provenance))
@@ -151,8 +153,11 @@ class Result:
         arrays = {
             name: StoredArray.open(f"{group}/{name}") for name in _DIMENSIONS if name in listed
         }
-        if len({array.shape[0] for array in arrays.values()}) > 1:
+        if len({array.shape[0] for name, array in arrays.items() if name != "level"}) > 1:
             raise DamagedError(group, "its arrays differ in length")
+        columns = arrays["levels"].shape[1:] if "levels" in arrays else None
+        if columns != (arrays["level"].shape if "level" in arrays else None):
+            raise DamagedError(group, "its levels do not match their counts")
         result = cls(output.name, group, attributes, arrays)
         result._check_unchanged()
         return result
@@ -171,6 +176,17 @@ class Result:
         if "memberships" not in self.arrays:
             raise InputError(f"{self.name} holds a model that gives no memberships")
         return self.arrays["memberships"]
+
+    def level_counts(self) -> list[int]:
+        """The count of clusters at each level, coarse to fine. The chosen count is among them."""
+        if "level" not in self.arrays:
+            return [self.memberships.shape[1]]
+        return list(map(int, self.arrays["level"].read()))
+
+    def other_levels(self) -> dict[int, int]:
+        """For each count but the chosen one, its column in the array ``levels``."""
+        chosen = self.memberships.shape[1]
+        return {count: at for at, count in enumerate(self.level_counts()) if count != chosen}
 
     def model(self) -> Any:
         """The fitted model."""
@@ -203,6 +219,14 @@ class Result:
     def _check_unchanged(self) -> None:
         if Output(self.url).finished()[1].get("id") != self.attributes.get("id"):
             raise InputError(f"{self.name} has been replaced since it was opened")
+
+
+def _level_arrays(clusterer: Any) -> dict[str, Array]:
+    counts = getattr(clusterer, "levels_", ())
+    if len(counts) < 2:
+        return {}
+    levels = np.column_stack([clusterer.labels_at(count) for count in counts])
+    return {"levels": levels, "level": np.array(counts, np.int32)}
 
 
 def _lazy(stored: StoredArray) -> Any:

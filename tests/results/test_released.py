@@ -58,7 +58,7 @@ def test_each_format_has_a_sample():
     assert {version for version, _ in RESULTS} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
 
 
-@pytest.mark.parametrize(("version", "count"), [("format-1", 38), ("format-2", 42)])
+@pytest.mark.parametrize(("version", "count"), [("format-1", 38), ("format-2", 43)])
 def test_the_sample_covers_each_kind_of_result(folder, count):
     assert len(list(folder.glob("*.zarr"))) == count
     branches = {
@@ -66,6 +66,14 @@ def test_the_sample_covers_each_kind_of_result(folder, count):
     }
     assert all(model.mixture_ is None for model in branches.values())
     assert dfuzzy.load(folder / "graph-ellipsoids.zarr").mixture_.whiteners is not None
+
+
+@pytest.mark.parametrize("version", ["format-2"])
+def test_the_sample_holds_levels_and_votes(folder):
+    model = dfuzzy.load(folder / "graph-levels.zarr")
+    assert zarr.open_group(folder / "graph-levels.zarr")["level"][:].tolist() == model.levels_
+    assert len(model.levels_) > 1
+    assert model.model_.votes.shape[1] == model.n_clusters_
 
 
 @pytest.mark.parametrize(("version", "name"), RESULTS)
@@ -89,6 +97,12 @@ def test_a_released_result_keeps_its_values(name, folder, tmp_path):
         assert_array_equal(table["cluster"], arrays["labels"])
         assert_array_equal(table["outlier_score"], arrays["outlier_scores"])
         assert_array_equal(table.filter(regex=r"membership_\d"), arrays["memberships"])
+        levels = {
+            f"cluster_{count}": arrays["levels"][:, at].tolist()
+            for at, count in enumerate(arrays.get("level", ()))
+            if count != arrays["memberships"].shape[1]
+        }
+        assert table.filter(regex=r"cluster_\d").to_dict("list") == levels
 
 
 @pytest.mark.parametrize(("version", "name"), WITH_NETWORK)

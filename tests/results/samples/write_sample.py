@@ -25,6 +25,7 @@ from dfuzzy import embedding, features
 from dfuzzy.cli import run
 from dfuzzy.cli.methods import METHODS
 from dfuzzy.results.output import FORMAT_VERSION
+from tests.helpers import nested_blobs
 
 # Each result's input, and the options of the command that clusters it.
 COMMANDS = {
@@ -37,6 +38,7 @@ COMMANDS = {
     "graph-images": ("digits.npy", "-k 10 --set n_components=16"),
     "graph-ellipsoids": ("cigars.npy", "-k 2"),
     "graph-counted": ("moons.npy", "-k auto"),
+    "graph-levels": ("nested.npy", ""),
     "graph-gaps": ("gaps.csv", "-k 3 --scale standard"),
     "fcm-gaps": ("gaps.csv", "-k auto --method fcm --scale minmax"),
     "kernel-fcm-input": ("table.csv", "-k 3 --method kernel-fcm --set centers=input --scale rows"),
@@ -84,6 +86,7 @@ def write_inputs(prefix, seed):
     np.save(f"{prefix}moons.npy", make_moons(300, noise=0.05, random_state=seed)[0])
     cigars = rng.normal(size=(2, 150, 2)) * [[[4, 0.3]], [[0.3, 4]]] + [[[0, 0]], [[12, 0]]]
     np.save(f"{prefix}cigars.npy", cigars.reshape(-1, 2))
+    np.save(f"{prefix}nested.npy", nested_blobs(seed)[0])
 
     np.save(f"{prefix}digits.npy", load_digits().images[seed::4].astype("u1"))
     bars = np.zeros((3, 12, 12))
@@ -130,7 +133,7 @@ def record(name, given):
     new = dfuzzy.open_samples(f"new-{given}")
     values |= {f"answer-{key}": value for key, value in answers(model, new).items()}
     if hasattr(model, "labels_at"):
-        values |= {f"level-{count}": model.labels_at(count) for count in (1, 2)}
+        values |= {f"level-{count}": model.labels_at(count) for count in (1, 2, *model.levels_)}
     np.savez(f"{name}.npz", input=f"new-{given}", **values)
 
 
