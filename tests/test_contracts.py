@@ -267,7 +267,7 @@ def test_the_default_method_is_tested_in_both_its_branches(kind, tmp_path):
             model = make(kind).fit(sample(kind))
     assert (model.mixture_ is None) == (kind is GRAPH_BRANCH)
     # The quick clustering that gives the metric is stored too.
-    assert workspace.reused == ["reduced-rows", *2 * ["neighbour-graph", "partition"]]
+    assert workspace.reused == ["reduced-rows", *2 * ["neighbour-graph", "partition"], "rival-fits"]
 
 
 @every_clusterer

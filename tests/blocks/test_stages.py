@@ -31,7 +31,7 @@ def chunk_files(place, kind):
 def test_a_second_fit_reuses_every_stage_and_nothing_changes(tmp_path):
     plain = FuzzyGraphClustering(2, random_state=0).fit(MOONS)
     (first, none), (second, reused) = fit(tmp_path), fit(tmp_path, da.from_array(MOONS, 70))
-    assert (none, reused) == (set(), {"reduced-rows", "neighbour-graph", "partition"})
+    assert (none, reused) == (set(), {"reduced-rows", "neighbour-graph", "partition", "rival-fits"})
     np.testing.assert_array_equal(first.memberships_, plain.memberships_)
     np.testing.assert_array_equal(second.memberships_, plain.memberships_)
     assert all(isinstance(zarr.open(stage), zarr.Group) for stage in tmp_path.iterdir())
@@ -149,7 +149,8 @@ def test_pruning_removes_only_old_stages(tmp_path, remote):
     with dfuzzy.workspace(place) as workspace:
         workspace.folder.write("notes/mine.txt", b"keep")
         stages = workspace.stages()
-        assert [stage.kind for stage in stages] == ["reduced-rows", "neighbour-graph", "partition"]
+        kinds = [stage.kind for stage in stages]
+        assert kinds == ["reduced-rows", "neighbour-graph", "partition", "rival-fits"]
         assert all(stage.complete and stage.size > 400 for stage in stages)
         assert workspace.prune(timedelta(days=1)) == []
         assert workspace.prune() == stages

@@ -91,7 +91,7 @@ def test_the_summary_weights_stability_by_size(stability, clear, dfuzzy, monkeyp
     assert "stability" not in predicted
 
 
-@pytest.mark.parametrize(("sizes", "words"), [([99], "no clear groups"), ([50] * 3, "runners-up")])
+@pytest.mark.parametrize(("sizes", "words"), [([99], "found no groups"), ([50] * 3, "runners-up")])
 def test_the_summary_explains_an_automatic_count(sizes, words, dfuzzy):
     night("x", sizes)
     out = dfuzzy(f"cluster x.npz -k auto {FCM} -o o.zarr").out

@@ -13,7 +13,7 @@ from dfuzzy.storage.workspace import KEPT_RUNS, BoundedWorkspace, Workspace
 from tests.features.test_pretrained import network  # noqa: F401
 from tests.helpers import blobs
 
-STAGES_A_RUN = 3
+STAGES_A_RUN = 4
 
 
 @pytest.fixture

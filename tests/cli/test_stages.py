@@ -49,9 +49,9 @@ def test_stages_are_kept_beside_the_output_and_serve_another_count(dfuzzy, image
     assert summary["reused_stages"] == ["reduced-rows", "neighbour-graph"]
     assert summary["workspace"] == str(folder / "a/dfuzzy-stages")
 
-    assert "4 stages" in dfuzzy("stages list a/dfuzzy-stages").out
+    assert "6 stages" in dfuzzy("stages list a/dfuzzy-stages").out
     assert "Removed 0 stages" in dfuzzy("stages prune a/dfuzzy-stages --older-than 1").out
-    assert "Removed 4 stages" in dfuzzy("stages prune a/dfuzzy-stages").out
+    assert "Removed 6 stages" in dfuzzy("stages prune a/dfuzzy-stages").out
     assert load("a/twelve.zarr").n_clusters_ == 12
 
 
@@ -72,7 +72,7 @@ def test_a_workspace_inside_the_output_or_an_input_is_refused(dfuzzy, folder, pl
     ("moment", "reused"),
     [
         ("neighbours: started", ["reduced-rows"]),
-        ("save: done", ["reduced-rows", "neighbour-graph", "partition"]),
+        ("save: done", ["reduced-rows", "neighbour-graph", "partition", "rival-fits"]),
     ],
 )
 def test_a_killed_run_carries_on_to_the_same_answer(dfuzzy, images, moment, reused):

@@ -63,11 +63,12 @@ def test_an_unfitted_model_shows_its_parameters():
     assert "n_clusters" in dfuzzy.FuzzyCMeans(3)._repr_mimebundle_()["text/html"]
 
 
-@pytest.mark.parametrize("settings", [{"n_clusters": 1}, {"n_clusters": 2, "n_init": 1}])
-def test_a_model_without_stability_has_a_view(settings):
-    model = dfuzzy.FuzzyGraphClustering(**settings).fit(np.arange(40.0)[:, None])
-    assert model.stability_ is None
+@pytest.mark.parametrize(("count", "has_stability"), [(1, False), (2, True)])
+def test_the_view_has_stability_if_the_model_does(count, has_stability):
+    model = dfuzzy.FuzzyGraphClustering(count, n_init=1).fit(np.arange(40.0)[:, None])
+    assert (model.stability_ is not None) == has_stability
     assert "40 samples" in model._repr_mimebundle_()["text/html"]
+    assert (">stability<" in clusterer_html(model)) == has_stability
 
 
 def test_every_public_name_is_there_after_a_plain_import():
