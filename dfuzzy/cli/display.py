@@ -21,7 +21,7 @@ _BRIEF_STAGE_SECONDS = 1.0  # the summary has the time of a quicker stage
 
 _SURE = 0.9
 _DOUBTFUL = 0.5
-_CLEAR = 0.7
+_CLEAR = 0.75
 _MOST_SIZES = 50
 _MOST_COLUMNS = 8
 _FINDINGS = (

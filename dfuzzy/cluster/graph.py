@@ -34,12 +34,13 @@ from dfuzzy.parameters import (
     with_parameters,
 )
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.graphcut.count import best_levels, count_evidence
+from dfuzzy.solvers.graphcut.count import count_evidence
 from dfuzzy.solvers.graphcut.hierarchy import nest_pieces
+from dfuzzy.solvers.graphcut.levels import best_levels
 from dfuzzy.solvers.graphcut.objective import Objective
 from dfuzzy.solvers.graphcut.pieces import common_pieces, over_cluster, piece_count
 from dfuzzy.solvers.graphcut.search import search_partition
-from dfuzzy.solvers.mixture.choice import classes_instead, has_codes, mixture_instead
+from dfuzzy.solvers.mixture.choice import classes_instead, has_classes, has_codes, mixture_instead
 from dfuzzy.solvers.mixture.classes import LatentClasses
 from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.outcome import best_counts
@@ -182,9 +183,9 @@ class FuzzyGraphClustering(ReducedClusterer):
             with progress.stage("neighbours"):
                 linked, nodes, is_coded = self._link(table, repeats, count, seed)
             table, positions = linked.cells.table, sorted_positions(linked.cells)[positions]
-            pieces = self._partition(linked, nodes, is_coded, seed)
+            pieces = self._partition(linked, nodes, np.bincount(positions), is_coded, seed)
         evidence = getattr(self, "count_evidence_", {})
-        self.levels_ = best_levels(evidence, count, len(self.linkage_) + 1)
+        self.levels_ = best_levels(evidence, count, self.linkage_, self.model_.centers)
 
         self.pieces_ = np.empty(len(rows), np.int16)
         if len(drawn) == len(rows):
@@ -283,20 +284,38 @@ class FuzzyGraphClustering(ReducedClusterer):
     def _count(self, table: Array, repeats: Array, seed: int) -> int:
         """Weigh the counts on a sample of the rows: a larger one, if it has very many clusters."""
         self.n_neighbors_ = self._neighbor_count(table, constants.ASSUMED_CLUSTERS)
-        self.count_evidence_, rng = {1: 0.0}, np.random.default_rng(seed)
-        for top in _TOP_COUNTS if len(table) > 1 else ():
+        rng, evidence = np.random.default_rng(seed), {1: 0.0}
+        # In an order of their own, rows that were sorted or shuffled give the same count.
+        order = np.argsort(table @ rng.standard_normal(table.shape[1], table.dtype))
+        for top in _TOP_COUNTS if len(table) >= 2 * constants.ROWS_PER_PIECE else ():
+            some = draw_rows(order, _ROWS_PER_COUNT * top, rng)
             with progress.stage("counting"):
-                some = np.sort(draw_rows(np.arange(len(table)), _ROWS_PER_COUNT * top, rng))
-                linked, nodes, _ = self._link(table[some], repeats[some], None, seed)
-                evidence = _evidence(nodes, top, seed)
-                # Sets of near-copies that form no groups are themselves the groups.
-                if max(evidence.values()) <= 0 and nodes.of_row.max() + 1 < len(some):
-                    evidence = _evidence(nodes_of(linked, repeats[some]), top, seed)
-            self.count_evidence_ = {k: value for k, value in evidence.items() if k <= top}
-            if best_counts(evidence)[0] < 0.75 * top:
+                evidence = self._evidence(table[some], repeats[some], top, seed)
+            is_near_top = best_counts(evidence)[0] >= 0.75 * top
+            evidence = {count: value for count, value in evidence.items() if count <= top}
+            if not is_near_top:
                 break
-        count, self.runners_up_ = best_counts(self.count_evidence_)
+        if 1 < len(table) < 2 * constants.ROWS_PER_PIECE <= 2 * repeats.min():
+            evidence[len(table)] = 1.0  # too few rows for a graph, and each is a heap
+        self.count_evidence_ = evidence
+        count, self.runners_up_ = best_counts(evidence)
         return count
+
+    def _evidence(self, table: Array, repeats: Array, top: int, seed: int) -> dict[int, float]:
+        rows, nodes, _ = self._link(table, repeats, None, seed)
+        has_groups = None
+        if (n_numbers := self._n_numbers) is not None:
+            has_groups = has_classes(table, repeats, self.reduction_, n_numbers, seed)
+
+        def weigh(linked: TableGraph) -> dict[int, float]:
+            cells, graph, scales = linked
+            return count_evidence(cells.table, graph, scales, top, has_groups, seed)
+
+        evidence = weigh(nodes.linked)
+        # Sets of near-copies that form no groups are themselves the groups.
+        if max(evidence.values()) <= 0 and nodes.are_folded:
+            return weigh(nodes_of(rows, repeats).linked)
+        return evidence
 
     def _learn_metric(self, table: Array, repeats: Array, seed: int) -> Array | None:
         """For a table of numbers, the `cluster_metric` of a quick clustering of some rows."""
@@ -326,7 +345,9 @@ class FuzzyGraphClustering(ReducedClusterer):
         folded = None if is_coded else folded_nodes(rows, repeats, count, self.n_neighbors_, seed)
         return rows, folded or nodes_of(rows, repeats), is_coded
 
-    def _partition(self, rows: TableGraph, nodes: Nodes, is_coded: bool, seed: int) -> Array:
+    def _partition(
+        self, rows: TableGraph, nodes: Nodes, repeats: Array, is_coded: bool, seed: int
+    ) -> Array:
         """Set the model of the clusters, and what is known of them. Returns each row's piece."""
         (cells, graph, scales), count = nodes.linked, self.n_clusters_
         table, objective = cells.table, Objective.of(graph, scales, count)
@@ -334,7 +355,8 @@ class FuzzyGraphClustering(ReducedClusterer):
             choice = None
             if (n_numbers := self._n_numbers) is not None:
                 settings = self.reduction_, n_numbers, count, self.n_init, seed
-                choice = classes_instead(table, nodes.masses, *settings)
+                counts = np.pad(repeats, (0, len(table) - len(repeats)))  # twins would count twice
+                choice = classes_instead(table, counts, *settings)
             if choice:
                 rng = np.random.default_rng(seed)
                 cut = over_cluster(table, graph, count, rng, piece_count(count)).labels
@@ -342,7 +364,7 @@ class FuzzyGraphClustering(ReducedClusterer):
                 labels, _, cut = search = search_partition(table, objective, self.n_init, seed)
                 choice = mixture_instead(table, nodes.masses, objective, search, is_coded, seed)
             # A narrow Gaussian around the mean of near-copies may hold none of them.
-            if choice and nodes.of_row.max() + 1 < len(nodes.of_row):
+            if choice and nodes.are_folded:
                 is_filled = len(np.unique(choice.mixture.labels(rows.cells.table))) == count
                 choice = choice if is_filled else None
             borders: GraphModel | Mixture | LatentClasses
@@ -408,11 +430,6 @@ class FuzzyGraphClustering(ReducedClusterer):
         super()._renumber(order)
         if self.stability_ is not None:
             self.stability_ = self.stability_[order]
-
-
-def _evidence(nodes: Nodes, top: int, seed: int) -> dict[int, float]:
-    cells, graph, scales = nodes.linked
-    return count_evidence(cells.table, graph, scales, top, seed)
 
 
 def _place(block: Array, model: VotedModel) -> Array:

@@ -22,6 +22,11 @@ class Nodes(NamedTuple):
     sources: Array
     """Each node's own number, or for a twin that of the node which it repeats."""
 
+    @property
+    def are_folded(self) -> bool:
+        """Whether some rows share a node."""
+        return bool(self.of_row.max() + 1 < len(self.of_row))
+
 
 def nodes_of(rows: TableGraph, repeats: Array) -> Nodes:
     """A node for each of these distinct `rows`, which occur `repeats` times."""

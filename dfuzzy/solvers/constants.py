@@ -74,8 +74,9 @@ SPLIT_ROUNDS = 3  # later rounds seldom find anything
 NO_LEAK = 0.035  # a thin bridge between two clusters leaks less, and is no reason to join them
 MOST_LEAK = 3  # a cluster that leaks more is no worse
 PIECE_HALVING = 0.1  # taken for a cluster of one piece; low, so that it must stand well apart
-RESOLUTION = 0.3  # the leak that it is worth to part all rows, where they have one axis
-RESOLUTION_EXPONENT = 0.64  # of the axes; with more, clouds in many columns are cut up
+COUNT_EXPONENT = 0.15  # a leak counts more among many clusters, or vague data would be shredded
+RESOLUTION = 0.34  # the leak that it is worth to part all rows, where they have one axis
+RESOLUTION_EXPONENT = 0.72  # of the axes; with more, clouds in many columns are cut up
 CLEAR_LEAK = 0.52  # times the cube root of the axes; a cloud without groups leaks more,
 CHANCE_CROWDING = 3.5  # and its rows are not closer than a plain cloud's by so many errors
 

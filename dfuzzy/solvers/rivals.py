@@ -27,9 +27,10 @@ _KMEANS_ROUNDS = 20
 
 
 class Rival(NamedTuple):
-    """The rows that a rival drew, and their clusters, each by the number of its partner in ours."""
+    """The rows that a rival drew, how often, and their clusters by the numbers of ours."""
 
     rows: Array
+    repeats: Array
     labels: Array
 
 
@@ -37,6 +38,7 @@ class _Sample(NamedTuple):
     table: Array
     repeats: Array
     n_neighbors: int
+    method: Method
     rng: np.random.Generator
 
 
@@ -48,7 +50,8 @@ def fit_rivals(
     sizes, firsts = np.bincount(labels, masses), np.unique(labels, return_index=True)[1]
     # A rival that missed a small cluster would have to split another.
     fractions = np.maximum(constants.PILOT_ROWS / sizes.sum(), constants.STRAY_ROWS / sizes)
-    chances, count = np.minimum(fractions, constants.RIVAL_FRACTION)[labels], len(sizes)
+    most = np.clip(constants.NEIGHBORS / sizes, constants.RIVAL_FRACTION, 1)
+    chances, count = np.minimum(fractions, most)[labels], len(sizes)
     rngs = np.random.default_rng([seed, count]).spawn(len(constants.RIVAL_NEIGHBORS))
     samples, drawn = [], []
     for factor, rng in zip(constants.RIVAL_NEIGHBORS, rngs, strict=True):
@@ -60,17 +63,19 @@ def fit_rivals(
         )
         wanted = max(min(factor * n_neighbors, len(rows) / count / 2), constants.FEWEST_NEIGHBORS)
         reach = min(int(wanted), len(rows) - 1)
-        samples.append(_Sample(table[rows] * weights, repeats[rows], reach, rng))
-    found = run_each(_cluster, samples, count, method, name="fit-rival")
-    rivals = []
-    for rows, theirs in zip(drawn, found, strict=True):
-        overlaps = _tally(theirs, labels[rows], count, count)
-        rivals.append(Rival(rows, linear_sum_assignment(overlaps, maximize=True)[1][theirs]))
+        # Gaussians also describe an even spread, where only the graph shows that borders are free.
+        own = "graph" if method == "ellipsoids" and len(samples) % 2 else method
+        samples.append(_Sample(table[rows] * weights, repeats[rows], reach, own, rng))
+    found, rivals = run_each(_cluster, samples, count, name="fit-rival"), []
+    for rows, sample, theirs in zip(drawn, samples, found, strict=True):
+        overlaps = _tally(sample.repeats, theirs, labels[rows], count, count)
+        partners = linear_sum_assignment(overlaps, maximize=True)[1]
+        rivals.append(Rival(rows, sample.repeats, partners[theirs]))
     return rivals
 
 
-def _cluster(sample: _Sample, count: int, method: Method) -> Array:
-    table, repeats, _, rng = sample
+def _cluster(sample: _Sample, count: int) -> Array:
+    table, repeats, _, method, rng = sample
     if method == "graph":
         return _cut(sample, count)
     rows = np.repeat(table, repeats, axis=0)
@@ -87,7 +92,7 @@ def _cut(sample: _Sample, count: int) -> Array:
 
     A border in a gap stays where it is. One that only divides a gradient evenly moves.
     """
-    table, repeats, n_neighbors, rng = sample
+    table, repeats, n_neighbors, _, rng = sample
     numbers = np.arange(len(table), dtype=np.int32)
     nearest = Nearest.empty(numbers, n_neighbors, table.dtype)
     offer(nearest, table, np.arange(len(table)), table, numbers, table.mean(axis=0))
@@ -114,8 +119,8 @@ def count_votes(rivals: list[Rival], pieces: Array, links: Graph, owners: Array)
         _, volumes, inners = clusters_of(edges, labels.astype(np.int64), count)
         return float(np.sum((volumes - inners) / np.maximum(volumes, 1e-30))) + 1e-4
 
-    for rows, labels in rivals:
-        tally = _tally(pieces[rows], labels, len(owners), count)
+    for rows, repeats, labels in rivals:
+        tally = _tally(repeats, pieces[rows], labels, len(owners), count)
         sizes, ours = tally.sum(axis=1), tally[numbers, owners]
         theirs = np.where(tally.max(axis=1) > ours, tally.argmax(axis=1), owners)
         weight = min(1, constants.UNFIT_CUT * cut(owners) / cut(theirs))
@@ -136,6 +141,6 @@ def weigh_votes(votes: Array, owners: Array) -> tuple[Array, Array]:
     return shares / shares.sum(axis=1, keepdims=True), both.diagonal() / either
 
 
-def _tally(rows: Array, columns: Array, *shape: int) -> Array:
-    counts: Array = coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).toarray()
+def _tally(weights: Array, rows: Array, columns: Array, *shape: int) -> Array:
+    counts: Array = coo_array((weights.astype(np.float32), (rows, columns)), shape).toarray()
     return counts

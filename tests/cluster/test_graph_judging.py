@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from dfuzzy.solvers.graphcut.links import Links
 from dfuzzy.solvers.graphcut.merging import halve
 from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.votes import VotedModel
-from tests.helpers import blobs, labelled
+from tests.helpers import blobs, labelled, nested_blobs
 
 
 def fit(X, count="auto", **parameters):
@@ -73,6 +74,32 @@ def test_the_count_does_not_depend_on_order_empty_rows_or_sample():
     empty = np.full((4, 6), np.nan)
     variants = X, X[X[:, 0].argsort()], X[::-1], np.vstack([X, empty]), X[:150]
     assert [fit(rows).n_clusters_ for rows in variants] == [6] * 5
+
+
+def test_touching_groups_are_counted_alike_in_any_order():
+    X, _ = make_blobs(400, 6, centers=8, center_box=(-3, 3), random_state=0)
+    evidence = [fit(rows, features="none").count_evidence_ for rows in (X, X[X[:, 0].argsort()])]
+    assert evidence[0] == pytest.approx(evidence[1], abs=1e-4)
+
+
+def test_categories_have_groups_only_if_they_go_together():
+    rng = np.random.default_rng(0)
+    answers = rng.integers(3, size=(300, 6))
+    assert fit(pd.DataFrame(answers).astype("category")).n_clusters_ == 1
+    answers = np.where(rng.random(answers.shape) < 0.85, answers[:, :1], answers)
+    assert fit(pd.DataFrame(answers).astype("category")).n_clusters_ == 3
+
+
+def test_a_few_rows_that_all_repeat_are_as_many_groups():
+    assert fit(np.repeat([[0.0, 0], [5, 5], [9, 0]], 50, axis=0)).n_clusters_ == 3
+
+
+def test_vague_groups_of_images_are_neither_denied_nor_shredded():
+    assert 2 <= fit(labelled("cifar10")[0][:2000].mean(axis=3)).n_clusters_ <= 30
+
+
+def test_levels_tell_which_islands_lie_near_each_other():
+    assert {3, 9} <= set(fit(nested_blobs()[0]).levels_)
 
 
 def test_a_small_sample_of_digits_has_ten_groups():

@@ -15,10 +15,8 @@ from dfuzzy.solvers.graphcut.objective import Objective
 from dfuzzy.solvers.reduce.distinct import first_distinct
 from dfuzzy.solvers.reduce.table import without_far_rows
 
-_MOST_LEVELS = 5
 _LADDERS = 2
 _COMPARED_ROWS = 1_000
-_LEVEL_STEP = 1.5  # a count within this factor of a better one is no level of its own
 
 
 class Texture(NamedTuple):
@@ -34,17 +32,20 @@ class Texture(NamedTuple):
 
 @staged("count-evidence")
 def count_evidence(
-    table: Array, graph: Graph, scales: Array, top: int, seed: int
+    table: Array, graph: Graph, scales: Array, top: int, has_groups: bool | None, seed: int
 ) -> dict[int, float]:
     """The evidence for one cluster, which is 0, and for each count up to `top`.
 
-    The number of pieces is weighed too: if that wins, `top` was too low.
+    The number of pieces is weighed too: if that wins, `top` was too low. If it is not known
+    whether the table `has_groups`, it has to be crowded or to leak less than any cloud does.
     """
-    if len(table) < 2 * constants.ROWS_PER_PIECE:
+    if has_groups is False or len(table) < 2 * constants.ROWS_PER_PIECE:
         return {1: 0.0}
     n_axes, thinness, is_crowded = texture(table, np.random.default_rng(seed))
-    # Many groups need many axes, and each fills only a few of them.
-    resolution = constants.RESOLUTION * (n_axes * thinness) ** constants.RESOLUTION_EXPONENT
+    # Many groups need many axes, and each fills only a few. One long axis hides the others.
+    fewest = 2 * constants.MOST_SPACE_COLUMNS * (table.shape[1] > constants.MOST_SPACE_COLUMNS)
+    room = max(n_axes * thinness, fewest)
+    resolution = constants.RESOLUTION * room**constants.RESOLUTION_EXPONENT
     settings = table, Objective.of(graph, scales, 1), top, resolution
     seeds = np.random.SeedSequence([seed, top]).spawn(_LADDERS)
     ladders = run_each(descend_ladder, seeds, *settings, name="descend-ladder")
@@ -54,23 +55,13 @@ def count_evidence(
     }
     if not rungs:
         return {1: 0.0}
-    # Any cloud can be cut at a gain, so the best count has to beat such a cloud.
-    least = min(rung.cautious_leak / (1 - rung.concentration) for rung in rungs.values())
-    margin = constants.CLEAR_LEAK * np.cbrt(n_axes) - least
     gains = {count: rung.gain(resolution) for count, rung in rungs.items()}
-    shift = float(max(margin, resolution) if is_crowded else margin) - max(gains.values())
+    least = min(rung.cautious_leak / (1 - rung.concentration) for rung in rungs.values())
+    margin = float(constants.CLEAR_LEAK * np.cbrt(n_axes) - least)
+    # Any cloud can be cut at a gain, and touching groups at a loss, so the gains are only a rank.
+    best = max(gains.values())
+    shift = max(-best + 1e-3, 0) if has_groups or is_crowded or margin > 0 else margin - best
     return {1: 0.0} | {count: gain + shift for count, gain in gains.items()}
-
-
-def best_levels(evidence: dict[int, float], chosen: int, most: int) -> list[int]:
-    """The `chosen` count, and the best others up to `most` that differ enough. Coarse to fine."""
-    levels = [chosen]
-    for count in sorted(evidence, key=lambda count: -evidence[count]):
-        factors = [max(count, level) / min(count, level) for level in levels]
-        is_apart = min(factors) >= _LEVEL_STEP and factors[0] < _LEVEL_STEP**_MOST_LEVELS
-        if is_apart and evidence[count] > 0 and count <= most:
-            levels.append(count)
-    return sorted(levels[:_MOST_LEVELS])
 
 
 def texture(table: Array, rng: np.random.Generator) -> Texture:
@@ -80,21 +71,29 @@ def texture(table: Array, rng: np.random.Generator) -> Texture:
     spreads = np.linalg.svdvals(sample)
     spreads = spreads[spreads > 1e-6 * spreads[0]]
 
+    n_axes = float(np.sum(spreads**2) ** 2 / np.sum(spreads**4))
+
+    def reaches(rows: Array) -> Array:
+        # Along many axes, the spread of the rows' lengths would hide all else.
+        if n_axes > constants.MOST_DENSITY_COLUMNS:
+            rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+        return _log_reaches(rows)
+
     def clouds(draw: Callable[[tuple[int, int]], Array]) -> Array:
-        shape, reaches = (len(sample), len(spreads)), []
+        shape, found = (len(sample), len(spreads)), []
         for _ in range(_COMPARED_ROWS // len(sample)):
             rows = draw(shape)
             left, _, right = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
-            reaches.append(_log_reaches(left @ right * spreads))
-        return np.vstack(reaches)
+            found.append(reaches(left @ right * spreads))
+        return np.vstack(found)
 
-    own, gaussian, uniform = _log_reaches(sample), clouds(rng.standard_normal), clouds(rng.random)
+    own, gaussian, uniform = reaches(sample), clouds(rng.standard_normal), clouds(rng.random)
     crowding = min(gaussian.mean(), uniform.mean()) - own.mean()
     error = uniform.mean(axis=1).std() / len(sample) ** 0.5
     # Distances to the next neighbours grow faster in fewer dimensions (Levina and Bickel 2004).
     growths = [np.mean(each[:, -1:] - each) + 1e-9 for each in (own, gaussian)]
     return Texture(
-        float(np.sum(spreads**2) ** 2 / np.sum(spreads**4)),
+        n_axes,
         float(np.clip(growths[0] / growths[1], 1, constants.FENCE)),
         bool(crowding > constants.CHANCE_CROWDING * error),
     )

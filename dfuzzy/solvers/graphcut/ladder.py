@@ -62,6 +62,7 @@ def descend_ladder(
         cuts = (volumes - inners) / one_edge
         halves = volumes * [halvings[key] for key in keys] / one_edge
         leaks = (cuts / (halves + 1) - constants.NO_LEAK).clip(0, constants.MOST_LEAK)
+        leaks *= len(volumes) ** constants.COUNT_EXPONENT
         cautious = np.minimum(
             (cuts + _CHANCE_EDGES) / (halves + _CHANCE_EDGES), constants.MOST_LEAK
         )

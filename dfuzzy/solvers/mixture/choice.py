@@ -100,7 +100,7 @@ def mixture_instead(
 
 def classes_instead(
     table: Array,
-    masses: Array,
+    repeats: Array,
     reduction: Reduction,
     n_numbers: int,
     count: int,
@@ -109,21 +109,46 @@ def classes_instead(
 ) -> Choice | None:
     """Latent classes for a reduced `table` of `n_numbers` numbers and the levels of categories.
 
-    Each row counts `masses` times, since how often answers occur is evidence.
+    Each row counts with all its `repeats`, since how often answers occur is evidence.
     """
     if len(table) <= 2 * count:
         return None
-    size = max(constants.MIXTURE_ROWS, _ROWS_PER_CLUSTER * count)
-    axes = np.eye(table.shape[1]) if reduction.components is None else reduction.components
-    origin, axes = reduction.mean, axes * reduction.unit
-    nodes = np.repeat(np.arange(len(table)), masses)
-    sample = origin + table[draw_rows(nodes, size, np.random.default_rng(seed))] @ axes
-    sample = without_far_rows(sample)
+    sample, origin, axes = _unreduced_sample(table, repeats, reduction, count, seed)
     seeds = np.random.SeedSequence([seed, count]).spawn(n_starts)
     fits = run_each(start_classes, seeds, sample, n_numbers, count, name="latent-classes")
     ranked = sorted(fits, key=lambda fit: -fit.likelihood)
     models = (in_reduced_space(fit.classes, table, origin, axes) for fit in ranked)
     return next(filter(None, (_choice(table, model) for model in models)), None)
+
+
+def has_classes(
+    table: Array, repeats: Array, reduction: Reduction, n_numbers: int, seed: int
+) -> bool:
+    """Whether two or three latent classes beat one by Schwarz's criterion.
+
+    A graph cannot tell: unrelated categories tear it into as many islands as related ones do.
+    """
+    sample = _unreduced_sample(table, repeats, reduction, 1, seed)[0]
+    n_free = np.linalg.matrix_rank(sample - sample.mean(axis=0), rtol=1e-4) + 1
+    charge = n_free * np.log(len(sample)) / (2 * len(sample))
+
+    def score(count: int) -> float:
+        fit = start_classes(np.random.SeedSequence([seed, count]), sample, n_numbers, count)
+        return float(fit.likelihood - count * charge)
+
+    alone = score(1)
+    return any(score(count) > alone for count in (2, 3) if 2 * count < len(table))
+
+
+def _unreduced_sample(
+    table: Array, repeats: Array, reduction: Reduction, count: int, seed: int
+) -> tuple[Array, Array, Array]:
+    """Rows drawn by their repeats, as ``origin + row @ axes``, with that origin and those axes."""
+    size = max(constants.MIXTURE_ROWS, _ROWS_PER_CLUSTER * count)
+    axes = np.eye(table.shape[1]) if reduction.components is None else reduction.components
+    origin, axes = reduction.mean, axes * reduction.unit
+    drawn = draw_rows(np.repeat(np.arange(len(table)), repeats), size, np.random.default_rng(seed))
+    return without_far_rows(origin + table[drawn] @ axes), origin, axes
 
 
 def _choice(
