@@ -53,7 +53,7 @@ def fit_rivals(
     most = np.clip(constants.NEIGHBORS / sizes, constants.RIVAL_FRACTION, 1)
     chances, count = np.minimum(fractions, most)[labels], len(sizes)
     rngs = np.random.default_rng([seed, count]).spawn(len(constants.RIVAL_NEIGHBORS))
-    samples, drawn = [], []
+    samples, drawn = list[_Sample](), []
     for factor, rng in zip(constants.RIVAL_NEIGHBORS, rngs, strict=True):
         repeats = rng.binomial(masses, chances)
         repeats[firsts] += np.bincount(labels, repeats) == 0

@@ -23,7 +23,7 @@ from dfuzzy.solvers.graphcut.pieces import over_cluster
 from dfuzzy.solvers.graphcut.regrouping import move_branches, regroup
 
 _PIECES_PER_CLUSTER = 4  # at the top; fewer would leave nothing to halve
-_CHANCE_EDGES = 2
+_CHANCE_EDGES = 3
 _REGROUPED = 16  # among more clusters one that is wrong hardly counts; more pieces take too long
 
 

@@ -6,7 +6,6 @@ from dfuzzy._types import Array
 
 _MOST_LEVELS = 5
 _STEP = 1.5  # a count within this factor of a better one is no level of its own
-_GAP = 4  # times the squared distance of any finer merge
 
 
 def best_levels(
@@ -27,11 +26,11 @@ def best_levels(
 
 
 def _far_apart(linkage: Array, centers: Array, chosen: int) -> list[int]:
-    """The coarser counts whose next merge would bridge a far longer way than all before it."""
+    """The coarser counts whose next merge would bridge a clearly longer way than all before it."""
     means, sizes, squares = list(centers.astype(float)), [1] * len(centers), []
     for left, right in linkage[:, :2].astype(int):
         squares.append(np.sum((means[left] - means[right]) ** 2))
         sizes.append(sizes[left] + sizes[right])
         means.append((sizes[left] * means[left] + sizes[right] * means[right]) / sizes[-1])
     ways = squares[::-1][: chosen - 1]  # the first parts all rows in two
-    return [k for k in range(2, chosen) if min(ways[: k - 1]) > _GAP * max(ways[k - 1 :])]
+    return [k for k in range(2, chosen) if min(ways[: k - 1]) > _STEP * max(ways[k - 1 :])]
