@@ -92,6 +92,7 @@ def merge_tree(links: Links) -> tuple[Array, Array]:
     return merge(links, nowhere, links.volumes.copy(), *plain)[1:]
 
 
+@jit
 def halve(links: Links, members: Array) -> tuple[Array, float]:
     """Mark the sizeable branch of two or more pieces that is tied least to the others.
 
@@ -99,16 +100,21 @@ def halve(links: Links, members: Array) -> tuple[Array, float]:
     """
     inside = among(links, members)
     joins, inners = merge_tree(inside)
-    rows = np.repeat(np.arange(len(members)), np.diff(inside.starts))
-    sums = np.zeros((len(inners), 2))
-    sums[: len(members)].T[:] = inside.volumes, np.bincount(rows, inside.weights, len(members))
-    sizes, ties = sum_branches(joins, sums).T
-    fractions = sizes[:-1] / sizes[-1]
-    smaller, cuts = np.minimum(fractions, 1 - fractions), np.maximum(ties - inners, 0)[:-1]
-    (sizeable,) = np.nonzero(smaller >= min(constants.LEAST_SPLIT, smaller.max()))
-    conductances = cuts / (2 * sizes[:-1] * np.maximum(1 - fractions, 1e-30))
-    branch = sizeable[np.argmin(conductances[sizeable])]
-    return leaves_of(joins, branch), float(conductances[branch])
+    sums = np.zeros((len(inners), 2))  # each branch's volume, and its weight within the whole
+    for place in range(len(members)):
+        sums[place, 0] = inside.volumes[place]
+        for edge in range(inside.starts[place], inside.starts[place + 1]):
+            sums[place, 1] += inside.weights[edge]
+    whole = sum_branches(joins, sums)[-1, 0]
+    best, lack, least = 0, np.inf, np.inf
+    for branch in range(len(sums) - 1):
+        size, rest = sums[branch, 0], max(whole - sums[branch, 0], 1e-30)
+        conductance = max(sums[branch, 1] - inners[branch], 0.0) * (1 / size + 1 / rest) / 2
+        # If no branch is sizeable, the one that comes closest has to do.
+        short = max(constants.LEAST_SPLIT - min(size, rest) / whole, 0.0)
+        if short < lack or (short == lack and conductance < least):
+            best, lack, least = branch, short, conductance
+    return leaves_of(joins, best), least
 
 
 @jit
