@@ -34,7 +34,7 @@ from dfuzzy.parameters import (
     with_parameters,
 )
 from dfuzzy.solvers import constants
-from dfuzzy.solvers.graphcut.count import count_evidence
+from dfuzzy.solvers.graphcut.count import count_evidence, count_heaps
 from dfuzzy.solvers.graphcut.hierarchy import nest_pieces
 from dfuzzy.solvers.graphcut.levels import best_levels
 from dfuzzy.solvers.graphcut.objective import Objective
@@ -287,7 +287,7 @@ class FuzzyGraphClustering(ReducedClusterer):
         rng, evidence = np.random.default_rng(seed), {1: 0.0}
         # In an order of their own, rows that were sorted or shuffled give the same count.
         order = np.argsort(table @ rng.standard_normal(table.shape[1], table.dtype))
-        for top in _TOP_COUNTS if len(table) >= 2 * constants.ROWS_PER_PIECE else ():
+        for top in _TOP_COUNTS if len(table) > 1 else ():
             some = draw_rows(order, _ROWS_PER_COUNT * top, rng)
             with progress.stage("counting"):
                 evidence = self._evidence(table[some], repeats[some], top, seed)
@@ -295,8 +295,6 @@ class FuzzyGraphClustering(ReducedClusterer):
             evidence = {count: value for count, value in evidence.items() if count <= top}
             if not is_near_top:
                 break
-        if 1 < len(table) < 2 * constants.ROWS_PER_PIECE <= 2 * repeats.min():
-            evidence[len(table)] = 1.0  # too few rows for a graph, and each is a heap
         self.count_evidence_ = evidence
         count, self.runners_up_ = best_counts(evidence)
         return count
@@ -314,7 +312,11 @@ class FuzzyGraphClustering(ReducedClusterer):
         evidence = weigh(nodes.linked)
         # Sets of near-copies that form no groups are themselves the groups.
         if max(evidence.values()) <= 0 and nodes.are_folded:
-            return weigh(nodes_of(rows, repeats).linked)
+            evidence = weigh(nodes_of(rows, repeats).linked)
+        # So are exact copies.
+        if max(evidence.values()) <= 0 and has_groups is not False:
+            n_heaps = count_heaps(table, repeats)
+            evidence |= {n_heaps: 1.0} if 1 < n_heaps <= _MOST_CLUSTERS else {}
         return evidence
 
     def _learn_metric(self, table: Array, repeats: Array, seed: int) -> Array | None:

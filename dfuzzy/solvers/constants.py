@@ -79,6 +79,7 @@ RESOLUTION = 0.3  # the leak that it is worth to part all rows, where they have 
 RESOLUTION_EXPONENT = 0.72  # of the axes; with more, clouds in many columns are cut up
 CLEAR_LEAK = 0.52  # times the cube root of the axes; a cloud without groups leaks more,
 CHANCE_CROWDING = 3.5  # and its rows are not closer than a plain cloud's by so many errors
+LEAST_CROWDING = 0.02  # of a neighbour distance; filling gaps brings rows nearly this much closer
 
 # A mixture in place of the graph
 MIXTURE_ROWS = 6_000  # enough to place Gaussians, if there are 20 for each
@@ -89,7 +90,7 @@ ROWS_PER_PARAMETER = 3  # with fewer, ellipsoids fit chance
 MOST_GAIN = 0.03  # nats a row from more Gaussians; an evenly filled disc gives about 0.1
 MOST_CROWDING = 0.2  # nats a row, which is about what that disc gives; a Gaussian gives 0
 MOST_CLASS_NUMBERS = 40  # more columns of numbers than this are better served by the graph
-FAR_FRACTION = 0.005  # of the rows at most are left out of latent classes for lying far off
+FAR_FRACTION = 0.005  # of the rows at most lie too far off to shape latent classes or a count
 PRIOR_ROWS = 3  # of the whole table in each class, so that no level is impossible there
 RIDGE = 0.01  # of the mean variance, so that a shared covariance has no flat direction
 RIDGE_BESIDE_CATEGORIES = 0.3  # more, since such numbers are often zero or rounded

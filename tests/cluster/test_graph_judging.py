@@ -90,8 +90,32 @@ def test_categories_have_groups_only_if_they_go_together():
     assert fit(pd.DataFrame(answers).astype("category")).n_clusters_ == 3
 
 
-def test_a_few_rows_that_all_repeat_are_as_many_groups():
-    assert fit(np.repeat([[0.0, 0], [5, 5], [9, 0]], 50, axis=0)).n_clusters_ == 3
+@pytest.mark.parametrize("count", [2, 3, 10, 50])
+def test_heaps_of_copies_are_as_many_groups(count):
+    heaps = np.repeat(np.random.default_rng(0).normal(0, 50, (count, 4)), 100, axis=0)
+    assert fit(heaps).n_clusters_ == count
+    assert fit(np.vstack([heaps, heaps[0] + 0.1])).n_clusters_ == count
+
+
+@pytest.mark.parametrize(("values", "width"), [(2, 3), (3, 2), (4, 2), (8, 2)])
+def test_an_evenly_filled_grid_has_no_groups(values, width):
+    assert fit(np.random.default_rng(0).integers(values, size=(2000, width))).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("width", [5, 20])
+def test_filled_gaps_make_no_groups(width):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, width))
+    assert fit(np.where(rng.random(X.shape) < 0.1, np.nan, X)).n_clusters_ == 1
+
+
+def test_two_far_groups_in_few_columns_stay_whole():
+    counts = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = np.repeat(rng.normal(0, 30, (2, 5)), 100, axis=0) + rng.normal(size=(200, 5))
+        counts.append(fit(X, n_init=1).n_clusters_)
+    assert counts.count(2) >= 29
 
 
 def test_vague_groups_of_images_are_neither_denied_nor_shredded():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from dfuzzy._types import Array
 from dfuzzy.blocks import run_each, staged
@@ -24,6 +25,8 @@ class Texture(NamedTuple):
 
     n_axes: float
     """The effective number of axes along which the rows vary: the participation ratio."""
+    dimension: float
+    """The number of dimensions that the table has near a row."""
     thinness: float
     """How many times more dimensions the cloud has near a row than the table has."""
     is_crowded: bool
@@ -41,9 +44,9 @@ def count_evidence(
     """
     if has_groups is False or len(table) < 2 * constants.ROWS_PER_PIECE:
         return {1: 0.0}
-    n_axes, thinness, is_crowded = texture(table, np.random.default_rng(seed))
+    n_axes, dimension, thinness, is_crowded = texture(table, np.random.default_rng(seed))
     # Many groups need many axes, and each fills only a few. One long axis hides the others.
-    fewest = 2 * constants.MOST_SPACE_COLUMNS * (table.shape[1] > constants.MOST_SPACE_COLUMNS)
+    fewest = 2 * constants.MOST_SPACE_COLUMNS * (dimension > constants.MOST_SPACE_COLUMNS + 1)
     room = max(n_axes * thinness, fewest)
     resolution = constants.RESOLUTION * room**constants.RESOLUTION_EXPONENT
     settings = table, Objective.of(graph, scales, 1), top, resolution
@@ -62,6 +65,18 @@ def count_evidence(
     best = max(gains.values())
     shift = max(-best + 1e-3, 0) if has_groups or is_crowded or margin > 0 else margin - best
     return {1: 0.0} | {count: gain + shift for count, gain in gains.items()}
+
+
+def count_heaps(table: Array, repeats: Array) -> int:
+    """How many heaps of copies the data is made of; or 1, if it is not or they only fill a grid."""
+    is_heap = repeats >= constants.ROWS_PER_PIECE
+    heaps, sizes = table[is_heap], repeats[is_heap]
+    if len(heaps) < 2 or sizes.sum() < (1 - constants.NEGLIGIBLE_FRACTION) * repeats.sum():
+        return 1
+    shares = sizes / sizes.sum()
+    # On a grid a row says as much as its columns do together. Elsewhere each column says it all.
+    apart = sum(entr(np.bincount(np.unique_inverse(values)[1], shares)).sum() for values in heaps.T)
+    return len(heaps) if apart > 1.5 * entr(shares).sum() else 1
 
 
 def texture(table: Array, rng: np.random.Generator) -> Texture:
@@ -91,11 +106,12 @@ def texture(table: Array, rng: np.random.Generator) -> Texture:
     crowding = min(gaussian.mean(), uniform.mean()) - own.mean()
     error = uniform.mean(axis=1).std() / len(sample) ** 0.5
     # Distances to the next neighbours grow faster in fewer dimensions (Levina and Bickel 2004).
-    growths = [np.mean(each[:, -1:] - each) + 1e-9 for each in (own, gaussian)]
+    growths = [np.mean(each[:, -1:] - each[:, :-1]) + 1e-9 for each in (own, gaussian)]
     return Texture(
         n_axes,
+        float(1 / growths[0]),
         float(np.clip(growths[0] / growths[1], 1, constants.FENCE)),
-        bool(crowding > constants.CHANCE_CROWDING * error),
+        bool(crowding > max(constants.CHANCE_CROWDING * error, constants.LEAST_CROWDING)),
     )
 
 

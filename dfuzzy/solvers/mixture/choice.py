@@ -137,7 +137,7 @@ def has_classes(
         return float(fit.likelihood - count * charge)
 
     alone = score(1)
-    return any(score(count) > alone for count in (2, 3) if 2 * count < len(table))
+    return any(score(count) > alone for count in (2, 3) if count <= len(table))
 
 
 def _unreduced_sample(
