@@ -1,6 +1,6 @@
 """The engine: rows in blocks, and kernels mapped over them on the current Dask scheduler."""
 
-from dfuzzy.blocks.holding import fetch, hold, hold_each
+from dfuzzy.blocks.holding import fetch, hold, hold_all, hold_each
 from dfuzzy.blocks.inputs import Samples, as_rows, as_weights, column_names, row_names
 from dfuzzy.blocks.memory import check_memory
 from dfuzzy.blocks.rows import Rows, block_bounds, even_bounds
@@ -22,6 +22,7 @@ __all__ = [
     "even_bounds",
     "fetch",
     "hold",
+    "hold_all",
     "hold_each",
     "kept",
     "row_names",

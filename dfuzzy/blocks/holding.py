@@ -1,15 +1,13 @@
 """Large values that tasks make and that stay on the workers, such as a table and its graph."""
 
-import ctypes
-import platform
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from dask.task_spec import Task, TaskRef
 
 from dfuzzy.blocks import tasks
+from dfuzzy.blocks.allocator import return_freed_memory
 from dfuzzy.blocks.fingerprint import NoFingerprintError, fingerprint
 from dfuzzy.blocks.passes import Pass
 from dfuzzy.blocks.rows import Rows
@@ -25,10 +23,17 @@ def hold(kernel: Callable[..., Any], *args: Any, name: str) -> Broadcast:
     The kernel receives `Rows` as a list of blocks, and a `Broadcast` or a list of them as values.
     """
     graph: Graph = {}
-    task = Task(None, _call_with_room, kernel, *_bound(graph, args, name))
+    task = _single(graph, kernel, args, name)
     if not graph:  # all is small, and here
         return Broadcast(tasks.unique_name(name), None, (task(),), _digest(kernel, args))
     return tasks.held(graph, [task], name, [_digest(kernel, args)])[0]
+
+
+def hold_all(calls: Sequence[Sequence[Any]], name: str) -> list[Broadcast]:
+    """As `hold`, side by side, for several calls that are each ``(kernel, *args)``."""
+    graph: Graph = {}
+    made = [_single(graph, kernel, args, name) for kernel, *args in calls]
+    return tasks.held(graph, made, name, [_digest(*call) for call in calls])
 
 
 def hold_each(
@@ -44,17 +49,21 @@ def hold_each(
 def fetch(kernel: Callable[..., _T], *args: Any, name: str) -> _T:
     """As `hold`, but bring the result to the driver."""
     graph: Graph = {}
-    task = Task(None, _call_with_room, kernel, *_bound(graph, args, name))
+    task = _single(graph, kernel, args, name)
     found: _T = (
         tasks.compute(graph, tasks.add_tasks(graph, name, [task]), name)[0] if graph else task()
     )
     return found
 
 
+def _single(graph: Graph, kernel: Callable[..., Any], args: Iterable[Any], name: str) -> Task:
+    bound = _bound(graph, args, name)
+    is_remote = bool(graph) and tasks.current_client() is not None
+    return Task(None, _call_with_room if is_remote else tasks.call, kernel, *bound)
+
+
 def _call_with_room(kernel: Callable[..., _T], *args: Any) -> _T:
-    """The memory of freed blocks is in pieces too small for a table, but counts against a limit."""
-    if "distributed.worker" in sys.modules and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    return_freed_memory()
     return tasks.call(kernel, *args)
 
 

@@ -16,7 +16,7 @@ from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
 from dfuzzy._types import Array
-from dfuzzy.blocks.tasks import single_threaded_blas
+from dfuzzy.blocks.tasks import call
 
 ByBlock: TypeAlias = Sequence[Any] | dict[int, Any]
 """Something for every block, or in a task's part of a recipe for some."""
@@ -150,8 +150,7 @@ def _work(
     *values: Any,
 ) -> Any:
     maker = _Maker(dict(zip(keys, values, strict=True)), _shared_steps(recipe))
-    with single_threaded_blas():
-        return use((maker.make(recipe, block) for block in blocks), *args)
+    return call(use, (maker.make(recipe, block) for block in blocks), *args)
 
 
 def _shared_steps(recipe: Recipe) -> set[Recipe]:

@@ -26,6 +26,7 @@ from dask.typing import Key
 from threadpoolctl import ThreadpoolController
 
 from dfuzzy import progress
+from dfuzzy.blocks.allocator import reuse_freed_memory
 
 Graph: TypeAlias = dict[Key, Any]
 _T = TypeVar("_T")
@@ -137,6 +138,7 @@ def _are_broadcasts(argument: Any) -> bool:
 
 def call(kernel: Callable[..., _T], *args: Any) -> _T:
     """Run a kernel the way that every task does."""
+    reuse_freed_memory()
     with single_threaded_blas():
         return kernel(*args)
 

@@ -105,7 +105,7 @@ class Compute:
 
 
 def _start_method() -> str:
-    """Forked workers share one import, and escape an allocator setting of Dask's that slows them.
+    """Forked workers share one import.
 
     Only on Linux is forking safe, and its server needs a socket among the temporary files.
     """
