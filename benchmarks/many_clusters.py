@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
@@ -19,7 +20,7 @@ from dfuzzy.metrics import adjusted_rand_index
 WIDTH = 16
 
 
-def cells(method: Any, X: Array, y: Array | None, counts: Sequence[int]) -> Iterator[str]:
+def cells(method: Any, X: Any, y: Array | None, counts: Sequence[int]) -> Iterator[str]:
     for count in 10, 100:  # so that no compiling is timed
         method(count, random_state=0).fit(X[:3000])
     first = None
@@ -30,6 +31,15 @@ def cells(method: Any, X: Array, y: Array | None, counts: Sequence[int]) -> Iter
         first = first or seconds
         score = "" if y is None else f", {adjusted_rand_index(y, labels):.3f}"
         yield f"{seconds:.2f} s, {seconds / first:.1f}x{score}"
+
+
+def with_categories(X: Array, y: Array) -> tuple[pd.DataFrame, Array]:
+    """Three more columns of five levels, which follow the blob in nine rows of ten."""
+    frame, rng = pd.DataFrame(X).add_prefix("x"), np.random.default_rng(0)
+    for name in "abc":
+        usual, others = rng.integers(5, size=y.max() + 1)[y], rng.integers(5, size=len(y))
+        frame[name] = np.array(list("vwxyz"))[np.where(rng.random(len(y)) < 0.9, usual, others)]
+    return frame, y
 
 
 def main() -> None:
@@ -45,12 +55,13 @@ def main() -> None:
         "one Gaussian": (np.random.default_rng(0).normal(size=(n_rows, WIDTH)), None),
         "MNIST": (images[:n_rows], digits[:n_rows]),
     }
+    for count in 500, 10:
+        sets[f"{count} blobs, with categories"] = with_categories(*sets[f"{count} blobs"])
     rows = []
     for name, (X, y) in sets.items():
         rows.append([name, "dfuzzy", *cells(FuzzyGraphClustering, X, y, counts)])
-        rows.append(
-            [name, "k-means", *cells(KMeans, X.reshape(len(X), -1).astype("f4"), y, counts)]
-        )
+        numbers = pd.get_dummies(X) if isinstance(X, pd.DataFrame) else X.reshape(len(X), -1)
+        rows.append([name, "k-means", *cells(KMeans, np.asarray(numbers, "f4"), y, counts)])
     print_table(["Data", "Method", *(f"{count:,} clusters" for count in counts)], rows)
 
 

@@ -18,22 +18,27 @@ SCORED_ROWS = 2_000_000
 
 
 class Case(NamedTuple):
-    """Given as ``rows:10e6:graph:2``. With 0 workers it runs on threads."""
+    """Given as ``rows:10e6:graph:2``. With 0 workers it runs on threads.
+
+    With ``:64`` after that, its passes are cut into tasks as for 64 workers.
+    """
 
     data: str
     size: int
     method: str
     workers: int
+    cut_for: int = 0
 
     @classmethod
     def of(cls, text: str) -> "Case":
-        data, size, method, workers = text.split(":")
-        return cls(data, int(float(size)), method, int(workers))
+        data, size, method, *workers = text.split(":")
+        return cls(data, int(float(size)), method, *map(int, workers))
 
 
 CASES = [
     *(f"rows:10e6:graph:{workers}" for workers in (1, 2, 8)),
-    *("rows:100e6:graph:2", "rows:10e6:fcm:2", "rows:100e6:fcm:2", "images:7e6:graph:2"),
+    *("rows:100e6:graph:2", "rows:100e6:graph:2:64"),
+    *("rows:10e6:fcm:2", "rows:100e6:fcm:2", "images:7e6:graph:2"),
 ]
 
 
@@ -48,14 +53,16 @@ def rarest_group(y: Array, labels: Array) -> str:
 def run_case(case: Case, data: Path, source: Path) -> list[object]:
     """Print the stages of the dfuzzy that is checked out at `source`, and return its totals."""
     y = np.asarray(zarr.open_array(data / "y"))
-    command = ["cluster", data, "-k", y.max() + 1, "--method", case.method, "--json"]
+    command = [case.cut_for, "cluster", data, "-k", y.max() + 1, "--method", case.method, "--json"]
     cluster = ["--workers", case.workers, "--memory-limit", "2GB"] if case.workers else []
     with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
         result, path = Path(scratch, "out.zarr"), {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
         run = run_python(traced.__file__, *command, *cluster, "-o", result, environment=path)
         labels = np.asarray(zarr.open_array(result / "labels"))
     summary, trace = map(json.loads, run.output.splitlines())
-    print(case, *summary["warnings"], "\ntasks of each worker:", *trace["tasks"], end="\n\n")
+    print(case, *summary["warnings"], "\ntasks of each worker:", *trace["tasks"])
+    print("their seconds:", *(f"{seconds:.1f}" for seconds in trace["work"]))
+    print("MB sent:", {kind: size // 10**6 for kind, size in trace["sent"].items() if size > 10**6})
     stages = [
         [stage, f"{seconds:.1f}", tasks, f"{sent / 1e6:.0f}"]
         for stage, seconds in summary["stage_times"].items()
@@ -66,7 +73,7 @@ def run_case(case: Case, data: Path, source: Path) -> list[object]:
     return [
         *(f"{len(y):,} {case.data}", case.method, case.workers or "threads", f"{run.seconds:.1f}"),
         " + ".join(f"{trace[part]:.1f}" for part in ("idle", "longest")),
-        *(f"{trace['work']:.1f}", sum(trace["tasks"])),
+        *(f"{sum(trace['work']):.1f}", sum(trace["tasks"])),
         *(f"{size / 1e9:.2f}" for size in (run.memory, run.largest_child)),
         f"{adjusted_rand_index(y[some], labels[some]):.4f}",
         rarest_group(y, labels) if case.data == "rows" else "",

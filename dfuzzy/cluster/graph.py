@@ -353,8 +353,7 @@ class FuzzyGraphClustering(ReducedClusterer):
                 borders = hold(class_borders, cells, nodes, classes, seed, name="draw-borders")
             else:
                 search = search_partition(cells, nodes, linked.nodes_of(apart), self.n_init, seed)
-                found = rows.cells, cells, nodes, search, is_coded, seed
-                borders = hold(graph_borders, *found, name="draw-borders")
+                borders = graph_borders(rows.cells, cells, nodes, search, is_coded, seed)
         with progress.stage("confidence"):
             rivals = fit_rivals(cells, nodes, borders, self.n_neighbors_, seed) if count > 1 else []
             shares, self.stability_, self.linkage_ = fetch(judge, borders, rivals, name="vote")
@@ -382,8 +381,7 @@ class FuzzyGraphClustering(ReducedClusterer):
         groups = fcluster(self.linkage_, count, "maxclust") - 1
         if not isinstance(self.pieces_, np.ndarray):
             sizes = np.bincount(groups[: len(self.piece_sizes_)], self.piece_sizes_, count)
-            numbers = np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)
-            return mapped_lazily(self.pieces_, _look_up, numbers[groups], dtype=np.int32)
+            return mapped_lazily(self.pieces_, _look_up, _ranks(sizes)[groups], dtype=np.int32)
         known = self.pieces_ >= 0  # format 1 has no piece for rows beyond `max_fit_samples`
         labels = np.full(len(known), -1, np.int32)
         labels[known] = groups[self.pieces_[known]]
@@ -391,8 +389,7 @@ class FuzzyGraphClustering(ReducedClusterer):
             parents = np.zeros(self.n_clusters_, np.int32)
             parents[self.labels_[known]] = labels[known]
             labels, known = parents[self.labels_], np.ones_like(known)
-        by_size = np.argsort(-np.bincount(labels[known], minlength=count), kind="stable")
-        labels[known] = np.argsort(by_size)[labels[known]]
+        labels[known] = _ranks(np.bincount(labels[known], minlength=count))[labels[known]]
         return labels
 
     def _described(self, rows: Rows) -> Rows:
@@ -402,6 +399,10 @@ class FuzzyGraphClustering(ReducedClusterer):
         super()._renumber(order)
         if self.stability_ is not None:
             self.stability_ = self.stability_[order]
+
+
+def _ranks(sizes: Array) -> Array:
+    return np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)
 
 
 def _look_up(pieces: Array, labels: Array) -> Array:

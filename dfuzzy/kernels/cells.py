@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.kernels.kmeans import draw_rows, lloyd
+from dfuzzy.kernels.kmeans import ROWS_PER_CENTER, draw_rows, lloyd
 from dfuzzy.kernels.search import CellIndex
 
-_SAMPLE_PER_CELL = 40
 _LLOYD_ROUNDS = 6
 
 
@@ -22,7 +21,7 @@ def one_cell(table: Array) -> CellIndex:
 def train_cells(table: Array, seed: int) -> Array:
     """The centres of about as many cells as each has rows."""
     count = math.isqrt(len(table))
-    sample = draw_rows(table, _SAMPLE_PER_CELL * count, np.random.default_rng(seed))
+    sample = draw_rows(table, ROWS_PER_CENTER * count, np.random.default_rng(seed))
     # Random seeds follow the density, which evens the cells out; k-means++ spends them on outliers.
     mean = sample.mean(axis=0, dtype=np.float64)
     centered = (sample - mean).astype(sample.dtype)

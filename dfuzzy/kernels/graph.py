@@ -48,6 +48,8 @@ def neighbor_graph(distances: Array, neighbors: Array) -> Graph:
     scales = distances.mean(axis=1)
     weights = local_weights(distances, scales, scales.take(neighbors)).astype("f4", copy=False)
     directed = directed_graph(weights, neighbors)
+    # Else SciPy would sort the sum in place on some later use, on one worker and not on another.
+    directed.sort_indices()
     return (directed + directed.T).tocsr()
 
 

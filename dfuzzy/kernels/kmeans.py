@@ -11,6 +11,8 @@ import numpy as np
 from dfuzzy._types import Array
 from dfuzzy.kernels.jit import jit, jit_fast
 
+ROWS_PER_CENTER = 40  # enough for a rough k-means
+
 _TILE_VALUES = 2**16  # a tile of products stays in the second-level cache
 _FEWEST_TILE_ROWS = 64  # with fewer, BLAS spends its time on packing the centres
 

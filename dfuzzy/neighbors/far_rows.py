@@ -29,20 +29,20 @@ class Far(NamedTuple):
 
     numbers: Array
     table: Array
-    distances: Array
-    """From the nearest landmark, or 0 if a row is not twice as far out as the fence."""
+    is_outer: Array
+    """Whether a row is twice as far out as the fence."""
 
     def hints_at_group(self) -> bool:
-        """Whether a row that is very far out is nearer to another than to the bulk."""
-        if len(self.table) < 2 or not self.distances.any():
-            return False
-        return bool((kneighbors(self.table, 1)[0][:, 0] < self.distances).any())
+        """Whether a few rows that are very far out have only each other as neighbours."""
+        # A group of 1 row in 100,000 has four among a million, 99 times in 100.
+        groups = self.groups(constants.FEWEST_ROWS - 2) if self.is_outer.any() else []
+        return any(self.is_outer[own].mean() > 0.5 for own in groups)
 
-    def groups(self) -> list[Array]:
+    def groups(self, n_neighbors: int = constants.NEIGHBORS) -> list[Array]:
         """The places of each group of rows whose neighbours are all its own, the largest first."""
         if len(self.table) < 2:
             return []
-        neighbors = kneighbors(self.table, min(constants.NEIGHBORS, len(self.table) - 1))[1]
+        neighbors = kneighbors(self.table, min(n_neighbors, len(self.table) - 1))[1]
         graph = directed_graph(np.ones(neighbors.shape, np.float32), neighbors)
         labels = connected_components(graph, connection="strong")[1]
         closed = np.setdiff1d(labels, labels[(labels[neighbors] != labels[:, None]).any(axis=1)])
@@ -164,8 +164,8 @@ def _far(block: Array, first_row: int, bulk: Bulk, n_rows: int) -> Far:
         places = places[draw_by_group(copies, 0, constants.RARE_ROWS, rng)]
         share = max(_MOST_FAR_ROWS * len(block) // n_rows, 2 * constants.RARE_ROWS)
         places = np.sort(draw_rows(places, share, rng))
-    distances *= distances > bulk.outer_reaches[labels]
-    return Far(first_row + places, block[places], distances[places])
+    is_outer = distances[places] > bulk.outer_reaches[labels[places]]
+    return Far(first_row + places, block[places], is_outer)
 
 
 def _joined(parts: list[Far]) -> Far:

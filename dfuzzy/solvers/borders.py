@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dfuzzy._types import Array
+from dfuzzy.blocks import Broadcast, hold, hold_all
 from dfuzzy.kernels.graph import Graph
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.memberships import TopMemberships, soften
@@ -40,20 +41,48 @@ class Borders(NamedTuple):
 
 
 def graph_borders(
-    rows: CellIndex, cells: CellIndex, nodes: Nodes, search: Search, is_coded: bool, seed: int
-) -> Borders:
+    rows: Broadcast,
+    cells: Broadcast,
+    nodes: Broadcast,
+    search: Broadcast,
+    is_coded: bool,
+    seed: int,
+) -> Broadcast:
     """What the `search` found among the `nodes` of these `rows`, unless a mixture does better."""
-    table, objective = nodes.table(cells), nodes.objective
-    count = objective.penalties.n_clusters
-    method: Method = "k-means" if is_coded else "graph"
-    choice = mixture_instead(table, nodes.masses, objective, search, is_coded, seed)
+    found = cells, nodes, search, is_coded
+    both = hold_all([(_softened, nodes, search), (_mixture, rows, *found, seed)], "test-mixture")
+    return hold(_borders, *found, *both, name="draw-borders")
+
+
+def _softened(nodes: Nodes, search: Search) -> TopMemberships:
+    return soften(nodes.objective.graph, search.labels, nodes.objective.penalties.n_clusters)
+
+
+def _mixture(
+    rows: CellIndex, cells: CellIndex, nodes: Nodes, search: Search, is_coded: bool, seed: int
+) -> Choice | None:
+    objective = nodes.objective
+    choice = mixture_instead(nodes.table(cells), nodes.masses, objective, search, is_coded, seed)
     # A narrow Gaussian around the mean of near-copies may hold none of them.
     if choice and len(rows.table) > len(cells.table):
-        choice = choice if len(np.unique(choice.mixture.labels(rows.table))) == count else None
+        n_filled = len(np.unique(choice.mixture.labels(rows.table)))
+        return choice if n_filled == objective.penalties.n_clusters else None
+    return choice
+
+
+def _borders(
+    cells: CellIndex,
+    nodes: Nodes,
+    search: Search,
+    is_coded: bool,
+    top: TopMemberships,
+    choice: Choice | None,
+) -> Borders:
+    table = nodes.table(cells)
+    method: Method = "k-means" if is_coded else "graph"
     if choice:
         method = "ellipsoids" if choice.is_gaussian else method
         return _with_pieces(choice.mixture, method, choice.labels, search.pieces, table, nodes)
-    top = soften(objective.graph, search.labels, count)
     labels = np.ascontiguousarray(top.clusters[:, 0])
     return _with_pieces(top.of_rows(nodes.of_row), method, labels, search.pieces, table, nodes)
 

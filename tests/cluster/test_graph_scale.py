@@ -12,9 +12,10 @@ from sklearn.datasets import make_moons
 
 import dfuzzy
 from dfuzzy import FuzzyGraphClustering
-from dfuzzy.blocks import Broadcast
+from dfuzzy.blocks import Broadcast, Rows
 from dfuzzy.kernels.kmeans import draw_by_group
 from dfuzzy.metrics import accuracy
+from dfuzzy.neighbors.far_rows import Bulk
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.sketch import SketchedModel
 
@@ -84,6 +85,16 @@ def test_the_input_is_read_twice_and_again_only_for_far_rows(
     with dfuzzy.workspace(tmp_path) if in_workspace else nullcontext():
         FuzzyGraphClustering(3, max_fit_samples=most, n_init=2, random_state=0).fit(lazy)
     assert set(reads.values()) == {passes}
+
+
+@pytest.mark.parametrize("n_rare", [0, 5])
+def test_heavy_tails_and_strays_cost_no_pass_for_far_rows(n_rare):
+    X = with_rare_group(50_000, n_rare, 8, n_strays=100)[0]
+    X[100:-5] += np.random.default_rng(0).standard_t(4, X[100:-5].shape)
+    X[-5:] *= 3 if n_rare else 1
+    far = Bulk.of(X, 0).far_in_rows(Rows.of(X))
+    assert far.is_outer.sum() > 50
+    assert far.hints_at_group() == bool(n_rare)
 
 
 def test_far_units_of_a_panel_and_heavy_tails_are_no_rare_groups():

@@ -37,6 +37,7 @@ def test_the_graph_and_its_cuts_match_dense_matrices(seed, count):
     graph, dense = random_graph(rng)
     labels = rng.permutation(150) % count
     links = np.eye(count)[labels].T @ dense @ np.eye(count)[labels]
+    assert graph.has_canonical_format  # or SciPy would reorder a shared graph in place
     np.testing.assert_allclose(graph.toarray(), dense, rtol=1e-6)
     np.testing.assert_allclose(links_between(graph, labels, count), links, rtol=1e-6)
     expected = (links.sum(axis=1) - np.diag(links)) / links.sum(axis=1)

@@ -20,7 +20,6 @@ from dfuzzy.solvers.graphcut.pieces import over_cluster
 from dfuzzy.solvers.graphcut.regrouping import move_branches, regroup
 
 _PIECES_PER_CLUSTER = 4  # at the top; fewer would leave nothing to halve
-_REGROUPED = 16  # among more clusters one that is wrong hardly counts; more pieces take too long
 
 
 class Rung(NamedTuple):
@@ -72,7 +71,8 @@ def descend_ladder(
         penalties = Penalties.of(n_rows, count)
         clusters = clusters_of(links, labels, count)
         move_branches(links, clusters, changed, penalties)
-        if count <= _REGROUPED and n_pieces <= 2 * constants.FEWEST_PIECES:
+        # Among more clusters one that is wrong hardly counts; more pieces take too long.
+        if count <= constants.MOST_SPLITS and n_pieces <= 2 * constants.FEWEST_PIECES:
             # Regrouping lowers the cut, and may do so by joining an island to half a cluster.
             other = clusters_of(links, regroup(matrix, labels, penalties).astype(np.int64), count)
             clusters = max(other, clusters, key=lambda each: rung(each).gain(resolution))

@@ -8,11 +8,16 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph, renumber
-from dfuzzy.kernels.kmeans import doubling_seeds, draw_rows, group_means, lloyd, nearest_center
+from dfuzzy.kernels.kmeans import (
+    ROWS_PER_CENTER,
+    doubling_seeds,
+    draw_rows,
+    group_means,
+    lloyd,
+    nearest_center,
+)
 from dfuzzy.kernels.memberships import strongest_labels
 from dfuzzy.solvers import constants
-
-_TRAINING_ROWS_PER_PIECE = 40  # a rough k-means is enough, as the graph redraws the borders
 
 
 class Grouping(NamedTuple):
@@ -50,7 +55,7 @@ def over_cluster(
 
 def _landmarks(table: Array, count: int, rng: np.random.Generator) -> Array:
     """The centres of a rough k-means, at most `count`."""
-    sample = draw_rows(table, _TRAINING_ROWS_PER_PIECE * count, rng)
+    sample = draw_rows(table, ROWS_PER_CENTER * count, rng)
     seeds = sample[doubling_seeds(sample[: constants.FEWEST_ROWS * count], count, rng)]
     # Among more pieces a round costs more, and gains less.
     rounds = math.ceil(constants.ROUGH_ROUNDS * min(constants.FEWEST_PIECES / count, 1))

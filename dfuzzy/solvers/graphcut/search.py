@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from dfuzzy._types import Array
-from dfuzzy.blocks import Broadcast, fetch, hold, hold_each, staged
+from dfuzzy.blocks import Broadcast, fetch, hold, hold_all, hold_each, staged
 from dfuzzy.kernels.graph import Graph, renumber
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.search import CellIndex
@@ -63,9 +63,10 @@ def search_partition(
 
     `apart` lists groups of nodes that must be pieces of their own. Gives a `Search`.
     """
-    starts = hold_each(_start, range(n_starts), cells, nodes, apart, seed, name="merge-pieces")
-    if settled := fetch(_settled, starts, cells, nodes, name="compare-starts"):
-        return hold(_search, starts, [settled], name="choose-partition")
+    calls = [(_start, number, cells, nodes, apart, seed) for number in range(n_starts)]
+    *starts, islands = hold_all([*calls, (_join_islands, cells, nodes)], name="merge-pieces")
+    if fetch(_is_settled, starts, islands, name="compare-starts"):
+        return hold(_search, starts, [islands, starts[0]], name="choose-partition")
     found = list(starts)
     for survivors in n_starts, 1:
         pool = hold(_pool, found, nodes, n_starts, name="pool-pieces")
@@ -130,14 +131,18 @@ def _recombine(rank: int, pool: _Pool, nodes: Nodes) -> Proposal | None:
     return _improve(guess, objective, pool.pieces.labels, pool.links)
 
 
-def _settled(starts: list[Proposal], cells: CellIndex, nodes: Nodes) -> Proposal | None:
-    """The answer, if the starts need no recombining."""
+def _join_islands(cells: CellIndex, nodes: Nodes) -> Proposal | None:
+    """With more islands than clusters many cuts cost nothing, and only distance can choose."""
     count = nodes.objective.penalties.n_clusters
     n_islands, islands = connected_components(nodes.objective.graph, connection="strong")
-    # With more islands than clusters many cuts cost nothing, and only distance can choose.
-    if n_islands > count:
-        joined = ward_merge(nodes.table(cells), islands, count).astype(np.int16)
-        if np.bincount(joined).min() >= fewest_rows(len(joined), count):
-            return Proposal(joined, 0.0, joined)
+    if n_islands <= count:
+        return None
+    joined = ward_merge(nodes.table(cells), islands, count).astype(np.int16)
+    has_strays = np.bincount(joined).min() < fewest_rows(len(joined), count)
+    return None if has_strays else Proposal(joined, 0.0, joined)
+
+
+def _is_settled(starts: list[Proposal], islands: Proposal | None) -> bool:
+    """Whether the starts need no recombining."""
     costs = [start.cost for start in starts]
-    return starts[0] if len(costs) > 1 and math.isclose(min(costs), max(costs)) else None
+    return islands is not None or (len(costs) > 1 and math.isclose(min(costs), max(costs)))

@@ -38,7 +38,6 @@ from dfuzzy.solvers.reduce.distinct import first_distinct
 from dfuzzy.solvers.reduce.table import Reduction, without_far_rows
 
 _PARTS = 3
-_RANK = 3
 
 
 class Choice(NamedTuple):
@@ -250,7 +249,7 @@ def crowding(sample: Array, mixture: Mixture, rng: np.random.Generator) -> float
         shapes = np.linalg.inv(mixture.whiteners)[labels]
 
     def entropy(rows: Array) -> float:
-        reaches = KDTree(rows).query(rows, [min(_RANK + 1, n_rows)])[0]
+        reaches = KDTree(rows).query(rows, [min(constants.FEWEST_ROWS, n_rows)])[0]
         return float(width * np.log(np.maximum(reaches, 1e-30)).mean())
 
     noises = rng.standard_normal((np.clip(constants.COMPARED_ROWS // n_rows, 1, 20), n_rows, width))

@@ -10,6 +10,7 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, single_threaded_blas
 from dfuzzy.kernels.eigen import fix_signs, leading_eigenpairs
+from dfuzzy.kernels.kmeans import squared_norms
 from dfuzzy.solvers.reduce.moments import block_moments, moments
 
 _LARGEST_SIDE = 2_000  # of a matrix that is summed and decomposed whole
@@ -76,13 +77,15 @@ def project_with_residuals(
     block: Array, mean: Array, components: Array, unit: float, dtype: DTypeLike
 ) -> tuple[Array, Array]:
     """The coordinates along unit `components`, and the length of what is left, both in `unit`s."""
-    axes, back = (components / unit).astype(dtype), (components * unit).astype(dtype)
+    axes = components.astype(dtype)
     coordinates, squares = np.empty((len(block), len(axes)), dtype), np.empty(len(block), dtype)
     for place, tile in _centred_tiles(block, mean, dtype):
-        # A difference of squared lengths would be quicker, but loses small residuals to rounding.
-        tile -= np.matmul(tile, axes.T, out=coordinates[place]) @ back
         tile /= unit
-        squares[place] = np.einsum("ij,ij->i", tile, tile)
+        lengths, along = squared_norms(tile), np.matmul(tile, axes.T, out=coordinates[place])
+        left = np.subtract(lengths, squared_norms(along), out=squares[place])
+        # A difference of squared lengths loses a small residual to rounding.
+        if len(small := np.flatnonzero(~(left > lengths / 100))):
+            left[small] = squared_norms(tile[small] - along[small] @ axes)
     return coordinates, np.sqrt(squares)
 
 

@@ -1,0 +1,27 @@
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import resource, numpy as np
+from dfuzzy.blocks.tasks import call
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(100):
+        np.ones(2**17)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+print(call(faults))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has the setting")
+@pytest.mark.parametrize(("threshold", "is_reused"), [("65536", True), ("4096", False)])
+def test_tasks_reuse_freed_memory_unless_the_user_chose_otherwise(threshold, is_reused):
+    environment = os.environ | {"MALLOC_TRIM_THRESHOLD_": threshold}
+    faults = int(subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment))
+    assert (faults < 10 * 2**20 // os.sysconf("SC_PAGE_SIZE")) == is_reused
