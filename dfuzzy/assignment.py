@@ -87,7 +87,7 @@ class Assignment:
     ) -> Self:
         """Pass over the `measured` rows once. Values that stay `lazy` are read from a copy.
 
-        Where no copy can be kept, they are measured `again`.
+        Where no copy can be kept, they are measured anew: `again`, if the model must last.
         """
         types = {name: np.dtype(dtype) for name, dtype in extras.items()}
         wanted = frozenset({MEMBERSHIPS, SCORES, *types} - {*lazy})
@@ -101,7 +101,7 @@ class Assignment:
             parts = measured.each(_split, measured.first_rows, plan, None, name="memberships")
         found = cls._joined(parts, plan, weights, by_size)
         if lazy:
-            source = source or _checked(again().reblock(measured.bounds), parts)
+            source = source or _checked(measured, again, parts)
             for name in lazy:
                 rows = found._lazy(source, plan, name)
                 found.values[name] = rows.to_dask(prefix + name.strip("_").replace("_", "-"))
@@ -226,8 +226,10 @@ def _attribute(measured: Array, plan: _Plan, name: str, order: Array, scale: Out
     return _finished(values, name, order, scale)
 
 
-def _checked(measured: Rows, parts: list[_Part]) -> Rows:
+def _checked(measured: Rows, again: Callable[[], Rows], parts: list[_Part]) -> Rows:
     """Rows that read the input anew, and refuse to if it no longer gives these `parts`."""
+    # What the fit holds gives the very same extras, which a prediction may not.
+    measured = again().reblock(measured.bounds) if must_last() else measured
     totals = dict(zip(measured.bounds, (part.total_distance for part in parts), strict=False))
     checked = measured.map(_unchanged, measured.per_block(lambda start, _: totals[start]))
     return detached(checked) if must_last() else checked

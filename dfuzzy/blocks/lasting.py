@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
@@ -26,17 +26,22 @@ from dfuzzy.progress import assigned
 SPILLED = "spilled-"
 """How the name of a Dask array begins that reads a `Spill`."""
 
-_saved_at_once: ContextVar[bool] = ContextVar("saved_at_once", default=False)
+_after_saving: ContextVar[ExitStack | None] = ContextVar("after_saving", default=None)
 
 
-def saving_at_once() -> AbstractContextManager[None]:
-    """Promise that the models fitted here are saved and dropped, so that they need no copies."""
-    return assigned(_saved_at_once, True)
+@contextmanager
+def saving_at_once() -> Iterator[None]:
+    """Promise that the models fitted here are saved and dropped, so that they need no copies.
+
+    Their temporary files go at the end, since a command that is stopped runs no finalizer.
+    """
+    with ExitStack() as after, assigned(_after_saving, after):
+        yield
 
 
 def must_last() -> bool:
     """Whether a model that is fitted now may outlive what it was fitted from."""
-    return not _saved_at_once.get()
+    return _after_saving.get() is None
 
 
 class Spill:
@@ -44,7 +49,9 @@ class Spill:
 
     def __init__(self) -> None:
         self.path = tempfile.mkdtemp("", "dfuzzy-", dask.config.get("temporary-directory", None))
-        weakref.finalize(self, _remove, self.path, os.getpid())
+        remove = weakref.finalize(self, _remove, self.path, os.getpid())
+        if after := _after_saving.get():
+            after.callback(remove)
 
     def write(self, block: Array, first_row: int) -> bool:
         """Keep a block, if this process shares the folder and there is room."""

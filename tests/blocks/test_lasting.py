@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dfuzzy
-from tests.helpers import blobs
+from dfuzzy.blocks.lasting import saving_at_once
+from tests.helpers import blobs, nested_blobs
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +53,25 @@ def test_with_workers_on_other_machines_they_are_predicted_again(tmp_path, monke
     np.save(tmp_path / "x.npy", X)
     with pytest.raises(dfuzzy.InputError, match="has changed since the fit"):
         from_file.memberships_.compute()
+
+
+def test_a_job_that_is_stopped_leaves_no_temporary_files(temporary):
+    models = []
+
+    def job():
+        with saving_at_once():
+            models.append(fit(blobs()[0]))
+            assert list(temporary.iterdir())
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        job()
+    assert not list(temporary.iterdir())
+
+
+def test_a_job_has_the_same_pieces_with_workers_on_other_machines(monkeypatch):
+    X, model = nested_blobs()[0], dfuzzy.FuzzyGraphClustering(3, n_init=1, random_state=0)
+    with saving_at_once():
+        expected = model.fit(X).pieces_.compute()
+        monkeypatch.setattr("dfuzzy.blocks.lasting.Spill.write", lambda *_: False)
+        assert_array_equal(model.fit(X).pieces_.compute(), expected)
