@@ -49,8 +49,18 @@ class Pass:
         self._plenty = _TASKS_A_THREAD * self._threads
         self._may_travel = singly or tasks.current_client() is not None
         self._settled: dict[tuple[Recipe, bool], _Layout] = {}
-        self.recipe, cuts, _ = self._settle(recipe, singly)
+        self.recipe, cuts, self._is_fixed = self._settle(recipe, singly)
         self.cuts = tuple(range(len(recipe) + 1)) if singly else cuts or self._even(len(recipe))
+
+    def coarsen(self) -> None:
+        """Share the blocks evenly among as few tasks as keep a cluster's threads busy.
+
+        A task costs a cluster some milliseconds, which is more than a loop's step on one block.
+        """
+        if self._may_travel and not self._is_fixed:
+            n_runs, rounds = len(self.cuts) - 1, -(-self.cuts[-1] // (self._threads * _MOST_BLOCKS))
+            count = min(n_runs, rounds * self._threads)
+            self.cuts = tuple(self.cuts[n_runs * at // count] for at in range(count + 1))
 
     def runs(self, only: Sequence[int] | None = None) -> list[Sequence[int]]:
         """The blocks of each task: all, or `only` these."""

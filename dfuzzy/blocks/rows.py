@@ -186,6 +186,14 @@ class Rows:
             return replace(picked, from_memory=self.from_memory, made_by=made_by)
         return picked
 
+    def without(self, indices: Array) -> Rows:
+        """Leave out a few rows, by their distinct, ascending numbers. No other changes block."""
+        bounds = tuple((self.bounds - np.searchsorted(indices, self.bounds)).tolist())
+        if len(set(bounds)) < len(bounds):  # no block may be empty
+            return self.subset(np.delete(np.arange(len(self)), indices))
+        own = self.per_block(lambda *ends: indices[slice(*indices.searchsorted(ends))] - ends[0])
+        return replace(self.map(_without, own), shape=(bounds[-1], *self.shape[1:]), bounds=bounds)
+
     def reblock(self, bounds: tuple[int, ...]) -> Rows:
         """The same rows, cut at other places."""
         if bounds == self.bounds:
@@ -247,11 +255,12 @@ class Rows:
         """Bring all rows to the driver as a new array. Only for what is known to be small."""
         return np.concatenate(self.each(tasks.identity, name=name))
 
-    def cache(self, name: str = "load-rows", *, always: bool = False) -> Rows:
+    def cache(self, name: str = "load-rows", *, always: bool = False, coarse: bool = False) -> Rows:
         """Keep the blocks in memory for several passes if they fit; else each pass remakes them.
 
         A single block comes to the driver, where a loop over it costs no round trips. `always`
-        is for rows that are too costly to remake, whatever their size.
+        is for rows that are too costly to remake, whatever their size. `coarse` is for many light
+        passes, which then have few tasks.
         """
         if len(self.recipes) == 1:
             (block,) = self.each(tasks.identity, name=name)
@@ -261,6 +270,8 @@ class Rows:
         if (self.resident and self.graph) or (0 < self.sparse_width <= self.width and not always):
             return self
         work = Pass(self.recipes, self.graph)
+        if coarse:
+            work.coarsen()
         keys = work.listed(name)
         kept = tasks.keep(work.graph, keys, name)
         if tasks.current_client() is None:
@@ -324,6 +335,10 @@ class Rows:
 
 def _reshape(block: Array, row_shape: tuple[int, ...]) -> Array:
     return block.reshape(len(block), *row_shape)
+
+
+def _without(block: Array, rows: Array) -> Array:
+    return np.delete(block, rows, axis=0) if len(rows) else block
 
 
 def block_bounds(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -111,7 +111,7 @@ def stored_each(
 
 def kept(rows: Rows, kind: str) -> Rows:
     """Rows for many passes: in memory if they fit, and else stored, unless they are input."""
-    cached = rows.cache()
+    cached = rows.cache(coarse=True)
     return cached if cached.resident or rows.lineage.is_source else stored(rows, kind)
 
 

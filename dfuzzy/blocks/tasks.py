@@ -222,10 +222,17 @@ def compute(graph: Graph, keys: list[Key], name: str, watch: Sequence[Key] = ())
             return list(get(graph, keys, **options))
 
     with _finished(client, graph, keys, name, watch) as futures:
-        results = list(client.gather(futures))
+        results = list(client.gather(futures, direct=_can_reach_workers(client)))
     for future in futures:
         future.release()
     return results
+
+
+def _can_reach_workers(client: Any) -> bool | None:
+    """Workers on this machine need not send results through the scheduler. None lets Dask say."""
+    from distributed import LocalCluster
+
+    return isinstance(client.cluster, LocalCluster) or None
 
 
 def keep(graph: Graph, keys: list[Key], name: str) -> list[Any]:

@@ -8,7 +8,8 @@ import zarr
 from numpy.testing import assert_array_equal
 
 import dfuzzy
-from dfuzzy.blocks import Rows, as_rows, even_bounds
+from dfuzzy.blocks import Rows, as_rows, even_bounds, kept
+from dfuzzy.blocks.passes import Pass
 
 X = np.random.default_rng(0).normal(size=(20_000, 4)).astype("float32")
 SOME = np.flatnonzero(np.random.default_rng(1).random(len(X)) < 0.05)
@@ -103,3 +104,20 @@ def test_persisted_chunks_and_cached_blocks_can_be_cut_anew(small_blocks, on_clu
         rows = as_rows(da.from_array(X[:2000], chunks=170).persist()).cache()
         assert_array_equal(rows.reblock(even_bounds(2000, 90)).collect("rows"), X[:2000])
         assert_array_equal(rows.subset(SOME[:70]).collect("rows"), X[SOME[:70]])
+
+
+@pytest.mark.parametrize(("n_blocks", "n_tasks"), [(3, 2), (32, 2), (33, 4)])
+def test_rows_kept_for_a_loop_take_few_tasks(small_blocks, on_cluster, n_blocks, n_tasks):
+    rows = Rows.of(X[: 64 * n_blocks], tuple(range(0, 64 * n_blocks + 1, 64)))
+    with on_cluster():
+        held = kept(rows, "rows")
+        assert len(Pass(held.recipes, held.graph).runs()) == n_tasks
+        found = held.reduce(total, name="sum")
+    assert_array_equal(found, rows.reduce(total, name="sum"))
+
+
+@pytest.mark.parametrize("dropped", [[0, 63, 64, 199], range(50, 100)])
+def test_a_few_rows_can_be_left_out(small_blocks, dropped):
+    rows = as_rows(X[:200]).without(np.array(dropped))
+    assert_array_equal(rows.collect("rows"), np.delete(X[:200], dropped, axis=0))
+    assert rows.each(len, name="sizes") == np.diff(rows.bounds).tolist()
