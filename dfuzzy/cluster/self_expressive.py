@@ -26,6 +26,7 @@ from dfuzzy.solvers.projection.eigenproblems import affinity_gram, spectral_rows
 from dfuzzy.solvers.reduce.distinct import distinct_rows, fillable_count
 
 _STARTS = 10
+_KMEANS_ROWS = 100_000
 _MOST_NCUT_COMPONENTS = 64  # their 2,080 pairs are the side of an eigenproblem
 
 
@@ -103,7 +104,8 @@ class SelfExpressiveELMClustering(FuzzyClusterer):
         self.embedding_ = embedding.fit(sample)
         self.n_iter_ = embedding.n_iter_
         with progress.stage("clustering"):
-            embedded = embedding.transform_rows(sample).cache("embed-rows")
+            few = sample.subset(sample.sample_indices(_KMEANS_ROWS, np.random.default_rng(seed)))
+            embedded = embedding.transform_rows(few).cache("embed-rows")
             self.spectral_axes_ = None
             if self.assign_labels == "ncuts" and len(sample) > 1:
                 gram = embedded.reduce(affinity_gram, name="affinity")

@@ -17,6 +17,7 @@ class UnsupervisedELM(GraphProjection):
     """Embed rows by small combinations of random hidden units that keep neighbours close.
 
     The output columns are orthonormal over the rows of the graph. Images are flattened.
+    Above 80 rows for each unit, and 40,000, a sample of the edges makes that approximate.
 
     Parameters
     ----------

@@ -37,14 +37,15 @@ def test_strips_and_tiles_add_up_to_the_dense_sums(
 
 
 @pytest.mark.parametrize(("affinity", "each", "atol"), [("binary", 1, 1e-12), ("local", 50, 1e-3)])
-def test_a_sample_of_edges_gives_the_scatter_of_the_graph(affinity, each, atol):
+@pytest.mark.parametrize("by_degree", [True, False])
+def test_a_sample_of_edges_gives_the_scatter_of_the_graph(affinity, each, atol, by_degree):
     rng = np.random.default_rng(0)
     table, units = rng.normal(size=(90, 4)), draw_units((4, 12), "normal", "sigmoid", 2.0, rng)
     laplacian = neighbor_laplacian(*kneighbors(table, 6), affinity)
     graph = BroadcastGraph.of(table, laplacian)
-    edges = EdgeSample.of(graph, each * laplacian.upper.nnz)
+    edges = EdgeSample.of(graph, each * laplacian.upper.nnz, by_degree=by_degree)
     found = edge_scatter(edges, edges.table.value[:, :1], units)
-    expected = graph_scatter(graph, table[:, :1], units, by_degree=True)
+    expected = graph_scatter(graph, table[:, :1], units, by_degree=by_degree)
     np.testing.assert_allclose(found.mean, expected.mean, atol=atol)
     for name in ("spread", "roughness"):
         means = (getattr(scatter, name) / scatter.mass for scatter in (found, expected))

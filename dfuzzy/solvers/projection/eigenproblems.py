@@ -37,7 +37,7 @@ def locality_cascade(
     An output has fewer columns if its input's rank is lower. Each has a degree-weighted mean of
     0 and variance of 1. Hidden layers learn from a sample of a large graph's edges.
     """
-    seen = _thinned(graph, layers[0])
+    seen = _thinned(graph, layers[0], by_degree=True)
     carried = np.empty((len(seen.table.value), 0))
     projections: list[Projection] = []
     for done, units in enumerate(layers):
@@ -50,22 +50,30 @@ def locality_cascade(
     return projections
 
 
-def _thinned(graph: BroadcastGraph, units: Units | None) -> BroadcastGraph | EdgeSample:
-    """An edge costs about as much as a row, so a sample pays once it is fewer than the rows."""
+def _thinned(
+    graph: BroadcastGraph, units: Units | None, *, by_degree: bool
+) -> BroadcastGraph | EdgeSample:
+    """A sample of the edges, if that is less work. One costs a row `by_degree`, and else two."""
     if units is None:
         return graph
     count = max(_FEWEST_EDGES, _EDGES_A_UNIT * len(units.biases))
-    return EdgeSample.of(graph, count) if count < graph.shape[0] else graph
+    pays = count * (1 if by_degree else 2) < graph.shape[0]
+    return EdgeSample.of(graph, count, by_degree=by_degree) if pays else graph
+
+
+def _scatter(
+    seen: BroadcastGraph | EdgeSample, carried: Array, units: Units | None, *, by_degree: bool
+) -> GraphScatter:
+    if isinstance(seen, EdgeSample):
+        return edge_scatter(seen, carried, units)
+    return graph_scatter(seen, carried, units, by_degree=by_degree)
 
 
 @staged("layer")
 def _smoothest_projection(
     graph: BroadcastGraph | EdgeSample, carried: Array, units: Units | None, count: int, tol: float
 ) -> Projection:
-    if isinstance(graph, EdgeSample):
-        scatter = edge_scatter(graph, carried, units)
-    else:
-        scatter = graph_scatter(graph, carried, units, by_degree=True)
+    scatter = _scatter(graph, carried, units, by_degree=True)
     # Centring has removed the constant solution, so the first one is kept.
     vectors = _smallest_solutions(scatter.roughness, scatter.spread, count, tol)
     if not vectors.size:
@@ -89,7 +97,8 @@ def unsupervised_projection(
     graph: BroadcastGraph, units: Units, count: int, smoothness: float
 ) -> Projection:
     """The `count` orthonormal outputs of least cost after the first, which is all but constant."""
-    scatter = graph_scatter(graph, np.empty((graph.shape[0], 0)), units, by_degree=False)
+    seen = _thinned(graph, units, by_degree=False)
+    scatter = _scatter(seen, seen.table.value[:, :0], units, by_degree=False)
     cost, gram = _cost_and_gram(scatter, smoothness)
     vectors = _smallest_solutions(cost, gram, count + 1, RANK_TOL)
     return _projection(units, scatter.basis @ vectors[:, min(1, vectors.shape[1] - 1) :])
@@ -113,8 +122,9 @@ def self_expressive_projection(
     matrix of low rank, which is `expressed` here. After the first round Z is `shrinkage` times
     Y Y^T.
     """
-    table = graph.table.value
-    scatter = graph_scatter(graph, table, units, by_degree=False)
+    seen = _thinned(graph, units, by_degree=False)
+    table = seen.table.value
+    scatter = _scatter(seen, table, units, by_degree=False)
     inputs, hidden = slice(table.shape[1]), slice(table.shape[1], None)
     cost, gram = (matrix[hidden, hidden] for matrix in _cost_and_gram(scatter, smoothness))
     white = _whitening(gram, RANK_TOL)

@@ -45,20 +45,25 @@ class BroadcastGraph(NamedTuple):
 
 
 class EdgeSample(NamedTuple):
-    """Edges that were drawn in proportion to their weights, and so all count alike."""
+    """Edges drawn at even steps, which in cell order gives each region its share."""
 
     table: Broadcast
     """The two ends of each edge, in successive rows."""
+    shares: Array | None
+    """For each edge, the masses of its ends and the weight that it stands for. None is all 1."""
 
     @classmethod
-    def of(cls, graph: BroadcastGraph, count: int) -> "EdgeSample":
-        """Draw at even steps through the edges, which in cell order gives each region its share."""
+    def of(cls, graph: BroadcastGraph, count: int, *, by_degree: bool) -> "EdgeSample":
+        """Rows that count `by_degree` are the ends of edges drawn by weight, which count alike."""
         edges = graph.laplacian.value.upper
-        totals = np.cumsum(edges.data)
-        drawn = np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
+        totals = np.cumsum(edges.data) if by_degree else np.arange(1, edges.nnz + 1)
+        drawn = np.searchsorted(totals, (np.arange(count) + 0.5) * (step := totals[-1] / count))
         firsts = np.searchsorted(edges.indptr, drawn, side="right") - 1
-        ends = np.column_stack([firsts, edges.indices[drawn]]).ravel()
-        return cls(broadcast(graph.table.value[ends], "broadcast-table"))
+        ends, shares = np.column_stack([firsts, edges.indices[drawn]]), None
+        if not by_degree:
+            links = np.diff(edges.indptr) + np.bincount(edges.indices, minlength=edges.shape[0])
+            shares = step * np.column_stack([1 / links[ends], edges.data[drawn]])
+        return cls(broadcast(graph.table.value[ends.ravel()], "broadcast-table"), shares)
 
 
 class GraphScatter(NamedTuple):
@@ -115,22 +120,26 @@ def graph_scatter(
     sums, products, half_roughness = strips.reduce(_strip_sums, *arguments, name="graph-scatter")
 
     mass = float(graph.laplacian.value.degrees.sum() if by_degree else len(table))
-    shift = sums / mass
-    spread = products - mass * np.outer(shift, shift)
-    roughness = half_roughness + half_roughness.T
-    return GraphScatter(np.eye(len(origin)), mass, origin + shift, spread, roughness)
+    return _centered(origin, mass, sums, products, half_roughness + half_roughness.T)
 
 
 def edge_scatter(edges: EdgeSample, carried: Array, units: Units | None) -> GraphScatter:
-    """What `graph_scatter` gives by degree, for the graph of these `edges` alone."""
+    """What `graph_scatter` gives, from these `edges` alone."""
     table = edges.table.value
     origin = np.concatenate([carried[0], hidden_rows(table[:1], units)[0]])
     sums, products, roughness = _strips(len(table) // 2, 2 * len(origin)).reduce(
-        _edge_sums, edges.table, carried, units, origin, name="graph-scatter"
+        _edge_sums, edges.table, carried, units, origin, edges.shares, name="graph-scatter"
     )
-    shift = sums / len(table)
-    spread = products - len(table) * np.outer(shift, shift)
-    return GraphScatter(np.eye(len(origin)), len(table), origin + shift, spread, roughness)
+    mass = len(table) if edges.shares is None else edges.shares[:, :2].sum()
+    return _centered(origin, float(mass), sums, products, roughness)
+
+
+def _centered(
+    origin: Array, mass: float, sums: Array, products: Array, roughness: Array
+) -> GraphScatter:
+    shift = sums / mass
+    spread = products - mass * np.outer(shift, shift)
+    return GraphScatter(np.eye(len(origin)), mass, origin + shift, spread, roughness)
 
 
 def _strips(n_rows: int, width: int) -> Rows:
@@ -143,12 +152,22 @@ def _strips(n_rows: int, width: int) -> Rows:
 
 
 def _edge_sums(
-    bounds: Array, table: Array, carried: Array, units: Units | None, origin: Array
+    bounds: Array,
+    table: Array,
+    carried: Array,
+    units: Units | None,
+    origin: Array,
+    shares: Array | None,
 ) -> tuple[Array, Array, Array]:
     """Over a strip of edges: the sums of h and h h^T for both ends, and H^T L H."""
     ends = slice(*2 * bounds[0])
     joined = _joined_rows(table[ends], carried[ends], units, origin)
     steps = joined[::2] - joined[1::2]
+    if shares is not None:
+        roots = np.sqrt(shares[slice(*bounds[0])])
+        joined *= (of_ends := roots[:, :2].ravel())[:, None]
+        steps *= roots[:, 2:]
+        return of_ends @ joined, joined.T @ joined, steps.T @ steps
     both = np.add(joined[::2], joined[1::2], out=joined[::2])
     roughness = steps.T @ steps
     return both.sum(axis=0), (both.T @ both + roughness) / 2, roughness
