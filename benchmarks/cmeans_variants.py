@@ -25,6 +25,7 @@ from dfuzzy.solvers.cmeans.gaussian import Gaussian
 from dfuzzy.solvers.cmeans.loop import CMeans, Variant
 from dfuzzy.solvers.cmeans.medoids import medoid_step, nearest_rows
 from dfuzzy.solvers.cmeans.possibilistic import Possibilistic
+from dfuzzy.solvers.cmeans.runs import Data
 from dfuzzy.solvers.cmeans.tiles import Fuzzy
 
 THREADS = 2
@@ -52,11 +53,11 @@ def our_step(name: str, table: Array, centers: Array, m: float) -> Callable[[], 
             centers,
         ),
         "kernel-fcm": (CMeans(Gaussian(m, scale), table.dtype), centers),
-        "gk": (ellipsoids.GustafsonKessel(m), spheres),
-        "gath-geva": (likelihood.GathGeva(m, np.zeros(width)), with_priors),
+        "gk": (ellipsoids.GustafsonKessel(m, table.dtype), spheres),
+        "gath-geva": (likelihood.GathGeva(m, table.dtype, np.zeros(width)), with_priors),
     }
     variant, start = starts[name]
-    return lambda: variant.update(start[None], rows.reduce(variant.sums, start[None], name=name))
+    return lambda: variant.update(start[None], Data(rows).sums(variant, start[None]))
 
 
 def peer_step(name: str, table: Array, m: float, memberships: Array, **state: Any) -> Array:

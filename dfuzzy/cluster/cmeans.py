@@ -183,7 +183,7 @@ class FuzzyCMeans(CenterClusterer):
             if weights is not None:
                 counted, weights = table.subset(np.flatnonzero(weights)), weights[weights > 0]
             counted = self.embedded_rows(counted)
-            return table, counted if counted is table else counted.cache(), weights
+            return table, counted if counted is table else counted.cache(coarse=True), weights
 
     def _keep(self, solution: Solution) -> None:
         super()._keep(solution)

@@ -150,6 +150,7 @@ class _Memory:
         steps: Integer,
         fetch: Callable[[Any], Any],
         accumulate: Callable[[Any, Any, Any], Any],
+        transposed: bool = False,
     ) -> Iterator[tuple[Any, Any]]:
         """Combine each step's vector with one number from each of a few rows, and yield their sums.
 
@@ -159,13 +160,14 @@ class _Memory:
         for height in range(1, SWEEP_ROWS + 1):
             with build.if_then(build.icmp_signed("==", count, count.type(height))):
                 numbers = [build.add(first, first.type(row)) for row in range(height)]
-                length = self.row_length()
-                starts = [build.gep(self.array.data, [build.mul(row, length)]) for row in numbers]
+                strides = self.row_length(), count.type(1)
+                down, along = strides[::-1] if transposed else strides
+                starts = [build.gep(self.array.data, [build.mul(row, down)]) for row in numbers]
                 sums = [cgutils.alloca_once_value(build, code.constant(0)) for _ in numbers]
                 with cgutils.for_range(build, steps) as loop:
-                    vector = fetch(loop.index)
+                    vector, at = fetch(loop.index), build.mul(loop.index, along)
                     for start, total in zip(starts, sums, strict=True):
-                        number = code.spread(build.load(build.gep(start, [loop.index])), self.dtype)
+                        number = code.spread(build.load(build.gep(start, [at])), self.dtype)
                         build.store(accumulate(vector, number, build.load(total)), total)
                 yield from zip(numbers, map(build.load, sums), strict=True)
 
@@ -310,6 +312,25 @@ def add_products(
         return code.builder.fsub(vectors.load(code.start_of(step)), base)
 
     for row, total in table.sweep(rows, steps, fetch, code.multiply_add):
+        out.add(code.builder.add(code.builder.mul(row, out.row_length()), column), total)
+
+
+@_operation
+def add_outer(
+    code: _Code,
+    vectors: _Memory,
+    steps: Integer,
+    table: _Memory,
+    rows: Pair,
+    out: _Memory,
+    column: Integer,
+) -> None:
+    """As `add_products`, with no base and with ``table[j, r]``."""
+
+    def fetch(step: Any) -> Any:
+        return vectors.load(code.start_of(step))
+
+    for row, total in table.sweep(rows, steps, fetch, code.multiply_add, transposed=True):
         out.add(code.builder.add(code.builder.mul(row, out.row_length()), column), total)
 
 

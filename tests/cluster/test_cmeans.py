@@ -86,11 +86,11 @@ def test_a_collapse_is_reported_with_an_m_that_works(digits):
 
 
 def test_automatic_m_is_lowered_after_a_collapse(digits):
-    # One far row lines up the directions from the mean, so the first choice is m = 2.
-    X = np.vstack([digits[0].reshape(-1, 64), np.full(64, 1e6)])
+    # A few far rows line up the directions from the mean, so the first choice is m = 2.
+    X = np.vstack([digits[0].reshape(-1, 64), np.full((5, 64), 1e6)])
     model = fit(X, 11)
     assert model.m_ < 1.5
-    assert adjusted_rand_score(digits[1], model.labels_[:-1]) > 0.5
+    assert adjusted_rand_score(digits[1], model.labels_[:-5]) > 0.5
 
 
 def test_retries_are_bounded(monkeypatch):

@@ -14,7 +14,7 @@ from dfuzzy.metrics import accuracy
 from dfuzzy.solvers.cmeans import runs
 from dfuzzy.solvers.cmeans.coreset import Coreset, draw_coreset
 from dfuzzy.solvers.cmeans.ellipsoids import ellipsoid_starts
-from dfuzzy.solvers.cmeans.loop import CMeans, Loop
+from dfuzzy.solvers.cmeans.loop import CMeans, Loop, Update
 from dfuzzy.solvers.cmeans.tiles import Fuzzy
 from tests.helpers import blobs
 
@@ -96,6 +96,33 @@ def test_a_stopped_fit_carries_on_from_its_last_pass(passes, tmp_path):
         passes.clear()
         assert_array_equal(model.fit(X).cluster_centers_, expected)
     assert len(passes) == needed - 1
+
+
+def test_rows_too_large_to_keep_are_not_read_just_to_be_hashed(passes, tmp_path, monkeypatch):
+    monkeypatch.setattr("dfuzzy.blocks.tasks._LOCAL_CACHE_BYTES", 0)
+    X, reads = da.from_array(blobs(N_ROWS)[0], chunks=(N_ROWS // 2, -1)), []
+    counted = X.map_blocks(lambda block: reads.append(len(block)) or block, meta=X._meta)
+    with dfuzzy.workspace(tmp_path):
+        FuzzyCMeans(3, random_state=0).fit(counted)
+    # The others are for the sample, the coreset and the memberships.
+    assert sum(reads) == (len(passes) + 3) * N_ROWS
+
+
+def test_a_start_that_trails_on_a_plateau_may_still_win():
+    class Scripted:
+        """A run is its number and its age. The second gains little until it is 40."""
+
+        def update(self, centers, sums):
+            run, age = centers.T
+            costs = np.where(run, 160 - age - 20 * (age > 40), 100 - age / 100)
+            return Update(np.c_[run, age + 1], costs, np.ones(len(centers)))
+
+    class Unread(runs.Data):
+        def sums(self, variant, centers):
+            return Update(centers, centers, centers)
+
+    data, starts = Unread(None, is_large=True), np.array([[0, 0], [1, 0]])
+    assert runs.best_run(data, Scripted(), starts, Loop(70), lambda _: "").centers[0] == 1
 
 
 def test_rows_that_the_sample_missed_still_fill_clusters():

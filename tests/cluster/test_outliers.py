@@ -8,6 +8,7 @@ from sklearn.datasets import make_moons
 
 import dfuzzy
 from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, InputError, KernelFuzzyCMeans
+from dfuzzy.metrics import accuracy
 from tests.helpers import blobs
 
 FAMILY = [
@@ -56,6 +57,32 @@ def test_the_score_of_c_means_follows_its_definition_in_any_unit():
 def test_a_row_beyond_the_reach_of_the_kernel_is_an_outlier():
     X = blobs()[0]
     assert KernelFuzzyCMeans(3, random_state=0).fit(X).outlier_score(X[:1] + 1e3) > 3
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FAMILY if kind is not dfuzzy.KMeans])
+@pytest.mark.parametrize("values", [[-999], [-999] * 4, [-999, 9999]])
+def test_a_few_wild_values_get_no_cluster_and_are_flagged(kind, values, small_blocks):
+    (X, y), wild = blobs(200, 2, 2), np.arange(len(values)) * 40 + 3
+    X[wild, 1] = values
+    with pytest.warns(UserWarning, match=f"{len(wild)} of 200 rows would have .* is row 3,"):
+        model = kind(2, random_state=0).fit(X)
+    assert accuracy(np.delete(y, wild), np.delete(model.labels_, wild)) == 1
+    assert model.outlier_scores_[wild].min() > 10 > np.delete(model.outlier_scores_, wild).max()
+    if kind is dfuzzy.FuzzyCMedoids:
+        assert_array_equal(X[model.medoid_indices_], model.cluster_centers_)
+
+
+@pytest.mark.parametrize("count", [3, "auto"])
+@pytest.mark.parametrize("n_rows", [300, 6000])
+def test_the_fit_is_that_of_the_rows_without_a_wild_one(n_rows, count):
+    X = blobs(n_rows)[0].astype("float32")
+    model = FuzzyCMeans(count, m=1.5, tol=1e-5, random_state=0)
+    expected = np.sort(model.fit(X[:-1]).cluster_centers_, axis=0)
+    X[-1, 0] = 1e30
+    with pytest.warns(UserWarning, match=f"1 of {n_rows} rows would have"):
+        model.fit(X)
+    assert_allclose(np.sort(model.cluster_centers_, axis=0), expected, atol=1e-3)
+    assert 1e20 < model.outlier_scores_[-1] < np.inf
 
 
 @pytest.mark.parametrize("kind", FAMILY)

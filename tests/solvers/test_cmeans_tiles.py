@@ -93,11 +93,12 @@ def test_at_an_m_of_one_a_row_goes_to_its_first_nearest_centre():
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(("n", "width"), [(1, 1), (300, 7), (131, 16), (200, 50)])
-def test_the_pass_for_ellipsoids_follows_the_equations(dtype, n, width):
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_pass_for_ellipsoids_follows_the_equations(dtype, n, width, sparse):
     rng = np.random.default_rng(n)
     block, centers = rng.normal(size=(n, width)).astype(dtype), rng.normal(size=(2, 3, width))
     factors, biases = np.tril(rng.normal(size=(2, 3, width, width))), rng.random((2, 3))
-    row_weights = rng.random(n)
+    row_weights = rng.random(n) * (rng.random(n) < 0.2 if sparse else 1)
 
     sums = scatter_sums(block, centers, factors, biases, Fuzzy(2.0), row_weights)
 

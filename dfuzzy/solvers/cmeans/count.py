@@ -10,6 +10,8 @@ from dfuzzy.kernels.kmeans import kmeans, nearest_center
 from dfuzzy.kernels.silhouette import silhouettes
 from dfuzzy.solvers.cmeans.loop import cmeans_step
 from dfuzzy.solvers.cmeans.seeding import automatic_fuzzifier, draw_sample
+from dfuzzy.solvers.cmeans.strays import FEWEST_ROWS, are_far
+from dfuzzy.solvers.reduce.distinct import first_distinct
 
 MOST_CLUSTERS = 50
 _STARTS = 3
@@ -30,9 +32,13 @@ def count_evidence(rows: Rows, seed: int, weights: Array | None = None) -> dict[
     single Gaussian with the covariance of the data.
     """
     rng = np.random.default_rng(seed)
-    sample = draw_sample(rows, MOST_CLUSTERS, rng, weights)
-    counts = range(2, min(len(sample.distinct), math.isqrt(len(sample.table))) + 1)
-    table = _principal_coordinates(_unrounded(sample.table, rng))
+    table = draw_sample(rows, MOST_CLUSTERS, rng, weights).table
+    if (
+        far := are_far(table, table)
+    ).sum() < FEWEST_ROWS:  # they would make all other rows one cluster
+        table = table[~far]
+    counts = range(2, min(len(first_distinct(table, MOST_CLUSTERS)), math.isqrt(len(table))) + 1)
+    table = _principal_coordinates(_unrounded(table, rng))
     if not counts or not table.any():
         return {1: 0.0}
     m = automatic_fuzzifier(table)

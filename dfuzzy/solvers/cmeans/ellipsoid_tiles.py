@@ -27,10 +27,12 @@ class _Buffers(NamedTuple):
     gaps: Array
     """One group of rows less one centre: columns x lanes."""
     whitened: Array
-    columns: Array
-    """The tile, transposed."""
+    offsets: Array
+    """The tile's strips less one centre, for the rows that have weight there."""
     weighted: Array
-    """Those columns less one centre and times its weights, and then the weights."""
+    """Those as whole rows, each times its weight and followed by it."""
+    places: Array
+    """Where they lie in the tile."""
 
 
 def scatter_sums(
@@ -51,18 +53,17 @@ def scatter_sums(
     padded = np.zeros((total, strips * lanes), dtype)
     padded[:, :width] = centers.reshape(total, width)
     factors = np.array(whitenings.reshape(total, width, width), dtype, order="C")
-    shapes = (width, lanes), (width, lanes), (width, tile_rows), (width + 1, tile_rows)
-    buffers = _Buffers(*(simd.aligned_zeros(shape, dtype) for shape in shapes))
+    shapes = (width, lanes), (width, lanes), tile.strips.shape, (tile_rows, (strips + 1) * lanes)
+    gaps, whitened, offsets, weighted = (simd.aligned_zeros(shape, dtype) for shape in shapes)
+    buffers = _Buffers(gaps, whitened, offsets, weighted, np.zeros(tile_rows, np.intp))
     products = simd.aligned_zeros((total, width + 1, strips * lanes), np.float64)
-    tally, group = (
-        tiles.new_tally(runs, count, tile_rows, dtype, row_weights),
-        tiles.new_group(total, dtype),
-    )
+    tally = tiles.new_tally(runs, count, tile_rows, dtype, row_weights)
+    group = tiles.new_group(total, dtype)
     model = padded, factors, biases.astype(dtype).ravel()
     _sum_block(tiles.read_only(block), *model, rule, tile, group, tally, buffers, products)
     products = tally.unit * products[..., :width].reshape(runs, count, width + 1, width)
     lower = products[..., :width, :]
-    scatters = np.tril(lower) + np.tril(lower, -1).swapaxes(-1, -2)
+    scatters = np.where(np.tri(width, dtype=bool), lower, lower.swapaxes(-1, -2))
     return Scatters(products[..., width, :], scatters, *tally.sums())
 
 
@@ -84,8 +85,6 @@ def _sum_block(
         n_rows = min(tile_rows, len(block) - start)
         for place in range(0, n_rows, lanes):
             tiles.load_group(block, start + place, place, tile)
-            for column in range(block.shape[1]):
-                simd.copy(buffers.columns, column * tile_rows + place, tile.columns, column * lanes)
             _measure_group(centers, whitenings, biases, tile, group, buffers)
             tiles.weigh_group(rule, group, tally, start + place, place, n_rows - place)
         tiles.add_weights(tally, n_rows)
@@ -120,20 +119,26 @@ def _add_tile(
     centers: Array, n_rows: int, tile: Tile, weights: Array, buffers: _Buffers, products: Array
 ) -> None:
     """Add to the lower triangle of each scatter matrix, and to the offsets beneath it."""
-    columns, weighted = buffers.columns, buffers.weighted
-    lanes, (width, tile_rows) = simd.lane_count(centers), columns.shape
+    offsets, weighted, places = buffers.offsets, buffers.weighted, buffers.places
+    (n_strips, tile_rows, lanes), width = tile.strips.shape, len(buffers.gaps)
     for center in range(len(centers)):
-        for place in range(0, n_rows, lanes):
-            weight = simd.load(weights, center * tile_rows + place)
-            simd.store(weighted, width * tile_rows + place, weight)
-            for column in range(width):
-                gap = simd.load(columns, column * tile_rows + place) - centers[center, column]
-                simd.store(weighted, column * tile_rows + place, gap * weight)
-        for strip in range(len(tile.strips)):
+        # In many columns most rows have no weight in most clusters.
+        count = 0
+        for place in range(n_rows):
+            places[count] = place
+            count += weights[center, place] != 0
+        for strip in range(n_strips):
+            corner, base = strip * tile_rows * lanes, simd.load(centers[center], strip * lanes)
+            for at in range(count):
+                offset = simd.load(tile.strips, corner + places[at] * lanes) - base
+                simd.store(offsets, corner + at * lanes, offset)
+                target = at * weighted.shape[1] + strip * lanes
+                simd.store(weighted, target, offset * weights[center, places[at]])
+        for at in range(count):
+            weighted[at, width] = weights[center, places[at]]
+        for strip in range(n_strips if count else 0):
             left = strip * lanes
-            base, height = simd.load(centers[center], left), tiles.sweep_height(width + 1 - left)
+            height = tiles.sweep_height(width + 1 - left)
             for first in range(left, width + 1, height):
                 rows = first, min(height, width + 1 - first)
-                simd.add_products(
-                    tile.strips[strip], n_rows, base, weighted, rows, products[center], left
-                )
+                simd.add_outer(offsets[strip], count, weighted, rows, products[center], left)

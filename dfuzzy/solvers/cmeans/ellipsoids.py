@@ -7,7 +7,7 @@ fuzzy covariance at determinant 1. The loop's state packs a cluster's centre abo
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,7 +21,7 @@ from dfuzzy.kernels.outliers import measured
 from dfuzzy.solvers.cmeans.coreset import Coreset, draw_coreset
 from dfuzzy.solvers.cmeans.distances import distance_memberships
 from dfuzzy.solvers.cmeans.ellipsoid_tiles import Scatters, scatter_sums
-from dfuzzy.solvers.cmeans.fit import empty_fault, fit_starts
+from dfuzzy.solvers.cmeans.fit import STARTS, empty_fault, plain_fit
 from dfuzzy.solvers.cmeans.loop import Loop, Update, Variant, movements
 from dfuzzy.solvers.cmeans.runs import Data, Run, best_run
 from dfuzzy.solvers.cmeans.seeding import (
@@ -30,7 +30,6 @@ from dfuzzy.solvers.cmeans.seeding import (
     count_separate,
     lower_fuzzifier,
 )
-from dfuzzy.solvers.cmeans.starts import draw_starts
 from dfuzzy.solvers.cmeans.strays import find_strays
 from dfuzzy.solvers.cmeans.tiles import Fuzzy
 from dfuzzy.solvers.outcome import warn_user
@@ -38,11 +37,13 @@ from dfuzzy.solvers.outcome import warn_user
 MOST_AXES = 50
 _LEAST_SPREAD = 1e-6  # of the largest; less is the rounding of float32
 _LEAST_SHAPE_GAP = 0.05
-_STARTS = 3
 _ROWS_PER_ENTRY = 2  # of a shape, in a coreset
 _MOST_CORESET_ROWS = 2**17
 _LEAST_SAVING = 4
 _LEAST_ROUNDING = 1e-8
+
+Model: TypeAlias = tuple[Array, Array, Array]
+"""The centres, whitenings and biases of `scatter_sums`."""
 
 
 class Space(NamedTuple):
@@ -71,10 +72,13 @@ class GustafsonKessel(NamedTuple):
     """The variant."""
 
     m: float
+    dtype: np.dtype[Any]
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Scatters:
+    def model(self, centers: Array) -> Model:
         points, shapes = unpack(centers)
-        model = points, whitenings(shapes), np.zeros(points.shape[:2])
+        return points.copy(), whitenings(shapes).astype(self.dtype), np.zeros(points.shape[:2])
+
+    def sums(self, block: Array, model: Model, row_weights: Array | None = None) -> Scatters:
         return scatter_sums(block, *model, Fuzzy(self.m), row_weights)
 
     def update(self, centers: Array, sums: Scatters) -> Update:
@@ -173,18 +177,19 @@ def gustafson_kessel(
 def best_ellipsoids(
     space: Space,
     starts: Array,
-    variant: Callable[[float], Variant],
+    variant: Callable[[float, np.dtype[Any]], Variant],
     tried: list[float],
     plain_m: float,
     loop: Loop,
 ) -> Ellipsoids:
     """The best run at the first m `tried` that has a sound one, or else the first start."""
+    data, dtype = space.data, space.data.rows.dtype
     with progress.stage("ellipsoids"):
         for m in tried:
-            run = best_run(space.data, variant(m), starts, loop, partial(_fault, space.drawn, m))
+            run = best_run(data, variant(m, dtype), starts, loop, partial(_fault, space.drawn, m))
             if not run.fault:
                 return Ellipsoids(space, run, m)
-        sums = space.data.total(variant(plain_m).sums, starts[:1])
+        sums = data.sums(variant(plain_m, dtype), starts[:1])
     warn_user(
         f"the ellipsoids collapsed at m={tried[-1]:g}, so the clusters are the round ones of "
         "fuzzy c-means; use a lower `m` or fewer clusters"
@@ -199,8 +204,8 @@ def ellipsoid_starts(
 
     The first start is the c-means fit, and the others are k-means on the whitened sample.
     """
-    begun = draw_starts(rows, n_clusters, rng, _STARTS, loop.tol, for_auto_m=m is None)
-    plain, sample, coreset = fit_starts(begun, m, loop), begun.sample, begun.data.coreset
+    begun, plain = plain_fit(rows, n_clusters, rng, m, loop)
+    rows, sample, coreset = begun.data.rows, begun.sample, begun.data.coreset
     count, origin, axes = len(plain.centers), sample.origin, _axes(sample, rng)
     drawn, whitened_m = sample.table @ axes.T, plain.m
     circles = np.tile(np.eye(len(axes)), (count, 1, 1))
@@ -212,7 +217,7 @@ def ellipsoid_starts(
             root = np.linalg.cholesky(shape)
             whitened = drawn @ np.linalg.inv(root).T
             # Plain k-means cuts long clusters across. With equal spreads it can cut between them.
-            for _ in range(_STARTS):
+            for _ in range(STARTS):
                 centers = kmeans(whitened, count, rng, rounds=10).centers @ root.T
                 starts.append(pack(centers, np.tile(shape, (count, 1, 1))))
             whitened_m = automatic_fuzzifier(whitened)

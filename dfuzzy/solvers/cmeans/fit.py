@@ -24,6 +24,7 @@ from dfuzzy.solvers.cmeans.starts import Starts, draw_starts, weight_rows
 from dfuzzy.solvers.cmeans.tiles import Fuzzy, Rule
 from dfuzzy.solvers.outcome import warn_user
 
+STARTS = 3
 _TRIES = 6
 
 RuleFor: TypeAlias = Callable[[float], Rule]
@@ -66,7 +67,7 @@ def fuzzy_cmeans(
     *,
     m: float | None = None,
     init: Array | None = None,
-    n_init: int = 3,
+    n_init: int = STARTS,
     max_iter: int = 100,
     tol: float = 1e-3,
     rule: RuleFor = Fuzzy,
@@ -84,6 +85,14 @@ def fuzzy_cmeans(
         starts = starts._replace(seeds=directions(starts.seeds))
     loop, remedy = Loop(max_iter, tol), "" if init is None else "give `init` other centres"
     return fit_starts(starts, m, loop, rule, on_sphere, remedy=remedy).with_strays(starts)
+
+
+def plain_fit(
+    rows: Rows, n_clusters: int, rng: np.random.Generator, m: float | None, loop: Loop
+) -> tuple[Starts, Solution]:
+    """The fit of c-means from which a variant carries on, and how it began."""
+    starts = draw_starts(rows, n_clusters, rng, STARTS, loop.tol, for_auto_m=m is None)
+    return starts, fit_starts(starts, m, loop)
 
 
 def fit_starts(

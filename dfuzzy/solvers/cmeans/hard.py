@@ -25,8 +25,11 @@ class _KMeans(NamedTuple):
     variance: float
     """The mean over the columns. As in scikit-learn, it is the unit of the squared moves."""
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Sums:
-        return partial_sums(block, centers.astype(self.dtype), 1.0, row_weights)
+    def model(self, centers: Array) -> Array:
+        return centers.astype(self.dtype)
+
+    def sums(self, block: Array, model: Array, row_weights: Array | None = None) -> Sums:
+        return partial_sums(block, model, 1.0, row_weights)
 
     def update(self, centers: Array, sums: Sums) -> Update:
         update = mean_update(centers, sums)
@@ -38,7 +41,7 @@ def hard_cmeans(
     rows: Rows, n_clusters: int, rng: np.random.Generator, n_init: int, loop: Loop
 ) -> Solution:
     """The best of `n_init` runs of k-means, with an m that suits its memberships."""
-    starts = draw_starts(rows, n_clusters, rng, n_init, loop.tol)
+    starts = draw_starts(rows, n_clusters, rng, n_init, loop.tol, keep_wild=True)
     with progress.stage("k-means"):
         table = starts.sample.table
         m = automatic_fuzzifier(table)

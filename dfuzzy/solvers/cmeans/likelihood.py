@@ -18,7 +18,7 @@ from dfuzzy.kernels import simd
 from dfuzzy.kernels.outliers import measured
 from dfuzzy.solvers.cmeans import ellipsoids
 from dfuzzy.solvers.cmeans.ellipsoid_tiles import Scatters, scatter_sums
-from dfuzzy.solvers.cmeans.ellipsoids import Ellipsoids, unpack
+from dfuzzy.solvers.cmeans.ellipsoids import Ellipsoids, Model, unpack
 from dfuzzy.solvers.cmeans.loop import Loop, Update
 from dfuzzy.solvers.cmeans.seeding import lower_fuzzifier
 from dfuzzy.solvers.cmeans.tiles import Group, power_of_two
@@ -51,16 +51,16 @@ class GathGeva(NamedTuple):
     """The variant."""
 
     m: float
+    dtype: np.dtype[Any]
     floors: Array
     """A variance that is added along each axis, so that repeated rows have a density."""
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Scatters:
+    def model(self, centers: Array) -> Model:
         points, covariances = unpack(centers)
-        model = (
-            points,
-            ellipsoids.whitenings(covariances),
-            _biases(covariances, centers[..., -1, 0]),
-        )
+        whitenings = ellipsoids.whitenings(covariances).astype(self.dtype)
+        return points.copy(), whitenings, _biases(covariances, centers[..., -1, 0])
+
+    def sums(self, block: Array, model: Model, row_weights: Array | None = None) -> Scatters:
         return scatter_sums(block, *model, Exponential(self.m), row_weights)
 
     def update(self, centers: Array, sums: Scatters) -> Update:

@@ -79,7 +79,10 @@ class State(NamedTuple):
 class Variant(Protocol):
     """A member of the family. Its centres may be any array, with one run along the first axis."""
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Any:
+    def model(self, centers: Array) -> Any:
+        """What `sums` needs of the centres, which is worked out once for all blocks."""
+
+    def sums(self, block: Array, model: Any, row_weights: Array | None = None) -> Any:
         """A named tuple of arrays that add over blocks, `sizes` among them, with runs first."""
 
     def update(self, centers: Array, sums: Any) -> Update:
@@ -96,8 +99,11 @@ class CMeans(NamedTuple):
     earlier: tuple[Array, Array] | None = None
     """The centres and weights of a fit to other rows, which join the means."""
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Sums:
-        return partial_sums(block, centers.astype(self.dtype), self.rule, row_weights)
+    def model(self, centers: Array) -> Array:
+        return centers.astype(self.dtype)
+
+    def sums(self, block: Array, model: Array, row_weights: Array | None = None) -> Sums:
+        return partial_sums(block, model, self.rule, row_weights)
 
     def update(self, centers: Array, sums: Sums) -> Update:
         return mean_update(centers, sums, self.on_sphere, self.earlier)

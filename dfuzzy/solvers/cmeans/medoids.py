@@ -15,21 +15,17 @@ from dfuzzy.blocks import Rows
 from dfuzzy.kernels import simd
 from dfuzzy.kernels.jit import jit
 from dfuzzy.solvers.cmeans import tiles
-from dfuzzy.solvers.cmeans.fit import Solution, fit_starts
+from dfuzzy.solvers.cmeans.fit import Solution, plain_fit
 from dfuzzy.solvers.cmeans.loop import Loop, State, Update, cmeans_step, iterate
-from dfuzzy.solvers.cmeans.starts import draw_starts
 from dfuzzy.solvers.reduce.distinct import distinct_hashes, row_hashes
-
-_STARTS = 3
 
 
 def fuzzy_cmedoids(
     rows: Rows, n_clusters: int, rng: np.random.Generator, m: float | None, max_iter: int
 ) -> tuple[Solution, Array]:
     """Carry on from the rows nearest to the centres of c-means. Also gives the medoids' numbers."""
-    starts = draw_starts(rows, n_clusters, rng, _STARTS, Loop().tol, for_auto_m=m is None)
-    plain = fit_starts(starts, m, Loop())
-    m, dtype = plain.m, plain.centers.dtype
+    starts, plain = plain_fit(rows, n_clusters, rng, m, Loop())
+    rows, m, dtype = starts.data.rows, plain.m, plain.centers.dtype
     with progress.stage("medoids"):
         start = State.start(nearest_rows(rows, plain.centers)[None])
         state = iterate(rows, partial(medoid_step, m=m, dtype=dtype), start, max_iter, tol=1)
@@ -37,7 +33,7 @@ def fuzzy_cmedoids(
         sums = starts.data.total(tiles.weighted_sums, medoids[None], m)
     objectives = np.append(state.history(0)[1:], sums.objectives)
     found = Solution(medoids, m, objectives, sums.weights[0], sums.sizes[0], has_missing=False)
-    return found.with_strays(starts), numbers.astype(np.int64)
+    return found.with_strays(starts), starts.original_numbers(numbers.astype(np.int64))
 
 
 def medoid_step(rows: Rows, runs: Array, m: float, dtype: np.dtype[Any]) -> Update:

@@ -66,7 +66,7 @@ def noise_cmeans(
     loop: Loop,
 ) -> tuple[Solution, float]:
     """The best of three starts, and the noise distance, which is chosen if it is not given."""
-    starts = draw_starts(rows, n_clusters, rng, 1, loop.tol)
+    starts = draw_starts(rows, n_clusters, rng, 1, loop.tol, keep_wild=True)
     sample, seeds = starts.sample, starts.seeds
     if len(sample.distinct) == n_clusters:
         with progress.stage("seeding"):

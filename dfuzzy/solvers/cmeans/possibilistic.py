@@ -15,13 +15,12 @@ from dfuzzy.blocks import Rows
 from dfuzzy.kernels import simd
 from dfuzzy.kernels.numbers import float_dtype
 from dfuzzy.solvers.cmeans.distances import distance_memberships, partial_distances
-from dfuzzy.solvers.cmeans.fit import Solution, fit_starts
+from dfuzzy.solvers.cmeans.fit import Solution, fit_starts, plain_fit
 from dfuzzy.solvers.cmeans.loop import Loop
 from dfuzzy.solvers.cmeans.seeding import lower_fuzzifier
-from dfuzzy.solvers.cmeans.starts import Starts, draw_starts
+from dfuzzy.solvers.cmeans.starts import Starts
 from dfuzzy.solvers.cmeans.tiles import Group, fuzzy_weights, power_of_two
 
-_STARTS = 3
 _LEAST_SCALE = 1e-12  # of the centres' squared spread; a cluster of repeated rows has none
 
 
@@ -73,8 +72,7 @@ def possibilistic_cmeans(
     loop: Loop,
 ) -> tuple[Solution, Possibilistic]:
     """Carry on from fuzzy c-means, whose clusters give the scales. `mix` is a and b."""
-    starts = draw_starts(rows, n_clusters, rng, _STARTS, loop.tol, for_auto_m=m is None)
-    plain = fit_starts(starts, m, loop)
+    starts, plain = plain_fit(rows, n_clusters, rng, m, loop)
     with progress.stage("c-means"):
         scales = _scales(starts, plain)
 

@@ -37,6 +37,10 @@ class Data(NamedTuple):
         """One pass of ``kernel(block, *args, row_weights)`` over the rows."""
         return self.rows.reduce(kernel, *args, self.weights, name="c-means")
 
+    def sums(self, variant: Variant, centers: Array) -> Any:
+        """The variant's sums at the `centers` of some runs, from one pass."""
+        return self.total(variant.sums, variant.model(centers))
+
 
 class Run(NamedTuple):
     """Where one start has come."""
@@ -83,7 +87,7 @@ def _lowest(runs: list[Run]) -> Run:
 def _converge(data: Data, variant: Variant, starts: Array, loop: Loop) -> list[Run]:
     step = partial(_step, variant=variant, weights=data.weights)
     state = iterate(data.rows, step, State.start(starts), *loop)
-    sums = data.total(variant.sums, state.centers)
+    sums = data.sums(variant, state.centers)
     finals = variant.update(state.centers, sums).objectives
     return [
         Run(state.centers[run], _of_run(sums, run), np.append(state.history(run)[1:], final))
@@ -92,7 +96,7 @@ def _converge(data: Data, variant: Variant, starts: Array, loop: Loop) -> list[R
 
 
 def _step(rows: Rows, centers: Array, variant: Variant, weights: Rows | None) -> Update:
-    return variant.update(centers, Data(rows, weights).total(variant.sums, centers))
+    return variant.update(centers, Data(rows, weights).sums(variant, centers))
 
 
 def _of_run(sums: Any, run: int) -> Any:
@@ -101,7 +105,7 @@ def _of_run(sums: Any, run: int) -> Any:
 
 def _converge_on_coreset(start: Array, coreset: Coreset, variant: Variant, loop: Loop) -> Run:
     centers = _iterate_on_coreset(start, coreset, variant, loop)
-    sums = variant.sums(coreset.table, centers[None], coreset.weights)
+    sums = variant.sums(coreset.table, variant.model(centers[None]), coreset.weights)
     return Run(centers, sums, variant.update(centers[None], sums).objectives)
 
 
@@ -111,7 +115,7 @@ def _iterate_on_coreset(
     """Iterate one run. If the `exact` sums at its `start` are known, they correct the coreset's."""
     state, errors = State.start(start[None]), None
     while state.moving.any() and len(state.objectives) < loop.max_iter:
-        sums = variant.sums(coreset.table, state.centers, coreset.weights)
+        sums = variant.sums(coreset.table, variant.model(state.centers), coreset.weights)
         if exact is not None:
             errors = errors or list(map(np.subtract, exact, sums))
             sums = sums._make(map(np.add, sums, errors))
@@ -130,13 +134,15 @@ def _race(data: Data, variant: Variant, starts: Array, loop: Loop) -> list[Run]:
         done, racers = saved.state
         while done < loop.max_iter and (moving := [r for r in racers if not np.isnan(r.gain)]):
             trials = np.stack(run_here(_next_trial, moving, data.coreset, variant, loop))
-            sums = data.total(variant.sums, trials)
+            sums = data.sums(variant, trials)
             racers = [racer for racer in racers if np.isnan(racer.gain)] + [
                 _judged(racer, trials[at], _of_run(sums, at), variant, loop.tol)
                 for at, racer in enumerate(moving)
             ]
             best = min(racer.run.objectives[-1] for racer in racers)
-            racers = [r for r in racers if not r.run.objectives[-1] - abs(r.gain) > best]
+            # Runs that have not converged on a coreset may be crossing a plateau.
+            reach = 1 if depth else max(1, (loop.max_iter - done) / (1 + _DEPTH))
+            racers = [r for r in racers if not r.run.objectives[-1] - reach * abs(r.gain) > best]
             saved.update((done := done + 1, racers))
             report(done, loop.max_iter, best)
     return [racer.run for racer in racers]

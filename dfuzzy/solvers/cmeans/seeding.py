@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from dfuzzy._types import Array
-from dfuzzy.blocks import Rows
+from dfuzzy.blocks import Rows, sample_and_survey
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.kmeans import kmeans, nearest_center, squared_distances, squared_norms
 from dfuzzy.kernels.numbers import column_totals, filled
@@ -62,7 +62,11 @@ def draw_sample(
     indices = draw_indices(rows, max(wanted, 4 * n_clusters, 128), rng, weights)
     indices, repeats = np.unique_counts(indices)
     whole = len(indices) == len(rows)
-    drawn = _in_order(np.repeat(rows.subset(indices).collect("sample"), repeats, axis=0))
+    if rows.resident or whole:
+        picked = rows.subset(indices)
+    else:  # this read then hashes the rows too, if a stage will ask
+        picked = sample_and_survey(rows, indices, len, name="sample")[0]
+    drawn = _in_order(np.repeat(picked.collect("sample"), repeats, axis=0))
     origin = _typical_row(drawn, rows)
     drawn = filled(drawn, origin)
     distinct = first_distinct(drawn, n_clusters)

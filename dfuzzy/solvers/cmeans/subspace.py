@@ -53,11 +53,14 @@ class Subspaces(NamedTuple):
     epsilon: float
     varying: Array
 
-    def sums(self, block: Array, centers: Array, row_weights: Array | None = None) -> Moments:
+    def model(self, centers: Array) -> Array:
+        return centers
+
+    def sums(self, block: Array, model: Array, row_weights: Array | None = None) -> Moments:
         table, runs = block.astype(np.float64, copy=False), []
         shares = np.ones(len(table)) if row_weights is None else row_weights
         squared, places = np.square(table), np.arange(len(table) + 1)
-        for points, weights in centers:
+        for points, weights in model:
             labels = _distances(table, points, weights, self.alpha).argmin(axis=1)
             members = scipy.sparse.csc_array((shares, labels, places), (len(points), len(table)))
             runs.append(
@@ -95,12 +98,12 @@ def fit_subspaces(
     picks = (plus_plus_seeds(sample.table, len(means), rng) for _ in range(n_init - 1))
     seeds = np.stack([means, *(sample.table[rows] + sample.origin for rows in picks)])
     with progress.stage("subspaces"):
-        variances = moments(table).variance
+        variances = moments(data.rows).variance
         if not variances.any():
             variances = np.ones_like(variances)
         varying = variances > 0  # a constant column gets no weight
         if epsilon is None:
-            epsilon = _SMOOTHING * len(table) / seeds.shape[1] * variances[varying].mean()
+            epsilon = _SMOOTHING * len(data.rows) / seeds.shape[1] * variances[varying].mean()
         starts = np.stack([seeds, np.broadcast_to(varying / varying.sum(), seeds.shape)], axis=1)
         variant = Subspaces(alpha, float(epsilon), varying)
         run = best_run(data, variant, starts, Loop(max_iter, _TOL), empty_fault)

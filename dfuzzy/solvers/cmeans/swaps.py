@@ -14,13 +14,13 @@ from dfuzzy.kernels.kmeans import (
     squared_norms,
 )
 from dfuzzy.solvers.cmeans.seeding import SAME_OBJECTIVE, first_lowest
+from dfuzzy.solvers.cmeans.strays import FEWEST_ROWS
 
 _CANDIDATES = 8  # of the farthest rows, and as many drawn as in k-means++
 _ROUNDS = 5
 _MOST_SWAPS = 10
 _RARE = 0.1  # of the mean cluster's weight
-_FEWEST_ROWS = 5  # fewer are outliers,
-_MOST_SPREAD = 2  # as are rows with more than this times the mean squared radius
+_MOST_SPREAD = 2  # rows with more than this times the mean squared radius are outliers
 _LEAST_GAIN = 1e-3  # of the cost; a swap that gains less is the last
 
 
@@ -55,7 +55,7 @@ def keeping_rare_groups(table: Array, weights: Array, seeds: Array) -> Array:
     centers, labels, cost = found[first_lowest(costs)]
     masses, sizes = (np.bincount(labels, each, len(centers)) for each in (weights, None))
     spreads = np.bincount(labels, weights * squared_norms(table - centers[labels]), len(centers))
-    is_rare = (masses < _RARE * masses.mean()) & (sizes >= _FEWEST_ROWS)
+    is_rare = (masses < _RARE * masses.mean()) & (sizes >= FEWEST_ROWS)
     is_rare &= spreads <= _MOST_SPREAD * masses * cost / masses.sum()
     kept: Array = (costs <= cost * (1 + _LEAST_GAIN)) | ~is_rare.any()
     return kept
