@@ -5,10 +5,8 @@ with workers, both read it from Zarr. With --folder, many more generated rows ar
 beside dask-ml's k-means.
 """
 
-import logging
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +15,10 @@ import dask.array as da
 import numpy as np
 import sklearn.cluster
 import zarr
-from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 from benchmarks import generated
-from benchmarks.common import best_time, load_mnist, parser, print_table
+from benchmarks.common import best_time, load_mnist, local_cluster, parser, print_table
 from dfuzzy import FuzzyCMeans, KMeans
 from dfuzzy._types import Array
 from dfuzzy.blocks import block_bounds
@@ -29,24 +26,6 @@ from dfuzzy.kernels.kmeans import nearest_center
 
 THREADS = 2
 STARTS = 3
-
-
-@contextmanager
-def two_workers() -> Iterator[Client]:
-    """A client of two workers of 2 GB, which is not the default scheduler."""
-    with (
-        LocalCluster(
-            n_workers=THREADS,
-            threads_per_worker=1,
-            memory_limit="2GB",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def timed(make: Callable[..., Any], count: int, data: Any, seeds: range) -> tuple[float, list[Any]]:
@@ -74,7 +53,7 @@ def in_memory(name: str, given: Array, count: int, seeds: range) -> Iterator[lis
             for data in table, stored:
                 kind(count).fit(data[:1000])  # compiles
             times[kind] = timed(kind, count, table, seeds), timed(kind, count, stored, seeds)[0]
-        with two_workers() as client, client.as_current():
+        with local_cluster():
             FuzzyCMeans(count, max_iter=1).fit(stored)  # the workers import and compile
             for kind, ((seconds, ours), threads) in times.items():
                 workers = timed(kind, count, stored, seeds)[0]
@@ -90,7 +69,7 @@ def from_zarr(path: Path, seeds: range) -> Iterator[list[object]]:
     import dask_ml.cluster
 
     stored, count = zarr.open_array(path / "X"), generated.N_GROUPS
-    with two_workers() as client, client.as_current():
+    with local_cluster() as client:
         peers = [dask_ml.cluster.KMeans(count, random_state=seed) for seed in seeds]
         for model in dask_ml.cluster.KMeans(count), FuzzyCMeans(count):
             model.fit(da.from_zarr(stored)[:200_000])  # the workers import and compile

@@ -1,16 +1,17 @@
-"""What the benchmarks share: options, data, the main peer, clocks and a table."""
+"""What the benchmarks share: options, data, the main peer, a cluster, clocks and a table."""
 
 import argparse
+import logging
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -79,6 +80,26 @@ def spectral_peer(images: Array, n_clusters: int) -> Array:
     )
     labels: Array = spectral.fit_predict(reduced)
     return labels
+
+
+@contextmanager
+def local_cluster(workers: int = 2, threads: int = 1, memory: str = "2GB") -> Iterator[Any]:
+    """The client of a cluster on this machine, which gets all work inside this context."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=threads,
+            memory_limit=memory,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 class Run(NamedTuple):

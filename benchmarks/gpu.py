@@ -12,9 +12,8 @@ import statistics
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ import numpy as np
 from PIL import Image
 
 import dfuzzy
-from benchmarks.common import print_table, run_python
+from benchmarks.common import local_cluster, print_table, run_python
 from dfuzzy.blocks import as_rows
 from dfuzzy.features import PretrainedFeatures
 from dfuzzy.metrics import accuracy
@@ -147,21 +146,6 @@ def network_alone(device: str, batch: int = 32, batches: int = 20) -> float:
     return rate(work, batch * batches)
 
 
-@contextmanager
-def local_cluster(workers: int) -> Iterator[None]:
-    from distributed import Client, LocalCluster
-
-    loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
-    threads = CORES // workers
-    with (
-        LocalCluster(
-            n_workers=workers, threads_per_worker=threads, host="127.0.0.1", **loopback
-        ) as c,
-        Client(c),
-    ):
-        yield
-
-
 def command(source: Path, device: str, folder: Path) -> list[str]:
     """The count, and the seconds of the whole command and of its features, in a new workspace."""
     place = Path(tempfile.mkdtemp(dir=folder))
@@ -213,7 +197,7 @@ def main() -> None:
         measure("threads, CPU", embedding, "cpu")
         measure(f"threads, {device}", embedding, device)
         measure("threads, reading alone", reading)
-        with local_cluster(arguments.workers):
+        with local_cluster(arguments.workers, CORES // arguments.workers, "auto"):
             measure(f"{cluster}, {device}", embedding, device)
             measure(f"{cluster}, reading alone", reading)
         measure(f"DataLoader loop, {device}", peer, device)

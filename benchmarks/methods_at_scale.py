@@ -1,6 +1,5 @@
 """Every method on MNIST and on a tenth of it, on two workers of 1.5 GB each. Linux only."""
 
-import logging
 import re
 import sys
 import tempfile
@@ -9,9 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from distributed import Client, LocalCluster
 
-from benchmarks.common import best_time, load_mnist, parser, print_table, spectral_peer
+from benchmarks.common import (
+    best_time,
+    load_mnist,
+    local_cluster,
+    parser,
+    print_table,
+    spectral_peer,
+)
 from dfuzzy import metrics, open_samples
 from dfuzzy.cli.methods import METHODS, build_model
 from dfuzzy.embedding import LandmarkLLE
@@ -41,18 +46,7 @@ def measure(name: str, files: list[Path]) -> Measured:
         if isinstance(model, LandmarkLLE):
             model.transform(samples).compute()
 
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="1.5GB",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_cluster(memory="1.5GB") as client:
         workers = client.nthreads().keys()
         work(files[0])  # the workers import and compile
         seconds = [best_time(partial(work, file), 1) for file in files]
