@@ -66,7 +66,7 @@ def _evidence(
     evidence = weigh(linked)
     # Sets of near-copies that form no groups are themselves the groups.
     if max(evidence.values()) <= 0 and linked.is_folded:
-        evidence = weigh(linked.unfolded(repeats, 1))
+        evidence = weigh(Linked.of(linked.rows, repeats, 1, linked.is_coded))
     # So are exact copies.
     if max(evidence.values()) <= 0:
         cells = linked.rows.cells.value

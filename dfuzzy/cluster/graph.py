@@ -22,7 +22,7 @@ from dfuzzy.features.gradient import GradientFeatures, are_images
 from dfuzzy.features.pretrained import PretrainedFeatures, are_colour_images
 from dfuzzy.features.table import TableFeatures
 from dfuzzy.kernels.kmeans import draw_rows
-from dfuzzy.neighbors.far_rows import rare_groups
+from dfuzzy.neighbors.far_rows import Gathered, rare_groups
 from dfuzzy.neighbors.index import hold_index
 from dfuzzy.neighbors.linking import Linked, Linker
 from dfuzzy.parameters import (
@@ -46,6 +46,7 @@ from dfuzzy.solvers.reduce.distinct import fillable_count
 from dfuzzy.solvers.reduce.drawing import draw_samples
 from dfuzzy.solvers.reduce.table import cluster_metric, in_metric, reduced_table
 from dfuzzy.solvers.rivals import fit_rivals, judge
+from dfuzzy.solvers.sample_graph import SampleGraph
 from dfuzzy.solvers.votes import VotedModel
 
 _MAPPED_ROWS = 2_000
@@ -157,7 +158,9 @@ class FuzzyGraphClustering(ReducedClusterer):
         count = self._check_parameters(rows)
         seed = resolve_seed(self.random_state)
         described = self._describe(rows)
-        table, places, residuals, apart = self._reduce(described or rows, count or 1, seed)
+        (table, numbers, places, apart), residuals = self._reduce(
+            described or rows, count or 1, seed
+        )
         self.n_fit_samples_, repeats = len(places), np.bincount(places)
         self.n_clusters_ = (
             fillable_count(count, len(repeats))
@@ -180,22 +183,26 @@ class FuzzyGraphClustering(ReducedClusterer):
 
         has_all_rows = len(residuals) == len(rows)
         with progress.stage("memberships"):
-            model = hold(Fitted.final_model, fitted, has_all_rows, seed, name="model")
-            if not has_all_rows:  # Dask would count the table twice, and spill it
-                fitted.release()
-            self.model_: VotedModel = model.value
+            if not has_all_rows:
+                fitted = hold(Fitted.sketched, fitted, seed, name="model")
+            self.model_: VotedModel
+            self.model_, graph, _ = fitted.value
+            self.graph_: SampleGraph = graph.holding(places, numbers, len(rows))
         evidence = getattr(self, "count_evidence_", {})
         self.levels_ = best_levels(evidence, self.n_clusters_, self.linkage_, self.model_.centers)
         if has_all_rows:
             width = self.n_clusters_ + 2
             bounds = block_bounds((len(rows), max(width, self.reduction_.width)))
             settings = Rows.of(residuals, bounds), fitted
-            placed = Rows.of(places, bounds).map(
+            placed = Rows.of(self.graph_.positions, bounds).map(
                 place_fitted, *settings, row_shape=width, dtype=residuals.dtype
             )
         else:
+            model = hold(getattr, fitted, "model", name="model")
+            fitted.release()  # Dask would count the table twice, and spill it
             placed = self._placed(described or self._described(rows), model)
-        del fitted, model
+            del model
+        del fitted
         self.pieces_: Any
         self.piece_sizes_ = self._assign(
             rows,
@@ -242,10 +249,8 @@ class FuzzyGraphClustering(ReducedClusterer):
             return self.features_.fit(rows).cached_rows(rows)
         return None
 
-    def _reduce(
-        self, rows: Rows, fewest: int, seed: int
-    ) -> tuple[Broadcast, Array, Array, list[Array]]:
-        """Fit the features and the reduction. See `ReducedTable` and `rare_groups`."""
+    def _reduce(self, rows: Rows, fewest: int, seed: int) -> tuple[Gathered, Array]:
+        """Fit the features and the reduction. Gives the drawn rows' residuals too."""
         is_described = isinstance(self.features_, PretrainedFeatures)
         with progress.stage("reading"):
             draw = draw_samples(rows, self.max_fit_samples, fewest, seed)
@@ -269,17 +274,13 @@ class FuzzyGraphClustering(ReducedClusterer):
             some = np.random.default_rng(seed).permutation(len(places))[:_MAPPED_ROWS]
             mapped = fetch(np.take, table, places[some], 0, name="take-rows")
             self.embedded_sample_ = draw.drawn.numbers[some], mapped
-        apart: list[Array] = []
-        if self._n_numbers is None:  # among categories, a rare level is no far group
-            table, places, apart = rare_groups(
-                table,
-                places,
-                draw,
-                lambda rows: self.reduction_.table_rows(described(rows)),
-                rows,
-                seed,
-            )
-        return table, places, residuals, apart
+        if self._n_numbers is not None:  # among categories, a rare level is no far group
+            return Gathered(table, draw.drawn.numbers, places, []), residuals
+
+        def reduced(rows: Rows) -> Rows:
+            return self.reduction_.table_rows(described(rows))
+
+        return rare_groups(table, places, draw, reduced, rows, seed), residuals
 
     def _with_columns(self, rows: Rows) -> Rows | RawTable:
         if not isinstance(self.features_, TableFeatures) or len(rows.shape) > 2:
@@ -333,7 +334,8 @@ class FuzzyGraphClustering(ReducedClusterer):
         with progress.stage("metric"):
             some = draw_rows(np.arange(len(repeats)), n_rows, np.random.default_rng(linker.seed))
             sample = hold(np.take, table, some, 0, name="take-rows")
-            _, cells, nodes, _ = linker.link(sample, repeats[some], count)
+            linked = linker.link(sample, repeats[some], count)
+            cells, nodes = linked.cells, linked.nodes
             pilot = search_partition(cells, nodes, [], self.n_init, linker.seed)
             metric = cluster_metric(nodes.value.table(cells.value), pilot.value.labels)
             self.reduction_ = self.reduction_._replace(metric=metric)
@@ -343,7 +345,7 @@ class FuzzyGraphClustering(ReducedClusterer):
         self, linked: Linked, repeats: Array, apart: list[Array], seed: int
     ) -> Broadcast:
         """Find the clusters and how sure they are. Gives the `Fitted` model, on the workers."""
-        (rows, cells, nodes, is_coded), count = linked, self.n_clusters_
+        (rows, _, nodes, is_coded), cells, count = linked, linked.cells, self.n_clusters_
         with progress.stage("clustering"):
             classes = None
             if (n_numbers := self._n_numbers) is not None:
@@ -357,7 +359,7 @@ class FuzzyGraphClustering(ReducedClusterer):
         with progress.stage("confidence"):
             rivals = fit_rivals(cells, nodes, borders, self.n_neighbors_, seed) if count > 1 else []
             shares, self.stability_, self.linkage_ = fetch(judge, borders, rivals, name="vote")
-            return hold(Fitted.of, *rows, nodes, borders, shares, self.n_neighbors_, name="model")
+            return hold(Fitted.of, linked.kept(), borders, shares, self.n_neighbors_, name="model")
 
     @property
     def mixture_(self) -> Mixture | LatentClasses | None:

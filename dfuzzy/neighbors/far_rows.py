@@ -86,6 +86,17 @@ class Bulk(NamedTuple):
         return _joined(rows.each(_far, rows.first_rows, self, len(rows), name="find-far-rows"))
 
 
+class Gathered(NamedTuple):
+    """A table on the workers, the samples that it holds, and the rare groups among its rows."""
+
+    table: Broadcast
+    numbers: Array
+    """Those of the drawn samples, and then of the joined ones."""
+    places: Array
+    """The row of `table` for each of them."""
+    apart: list[Array]
+
+
 def rare_groups(
     table: Broadcast,
     places: Array,
@@ -93,29 +104,30 @@ def rare_groups(
     reduce: Callable[[Rows], Rows],
     rows: Rows,
     seed: int,
-) -> tuple[Broadcast, Array, list[Array]]:
+) -> Gathered:
     """Join rare groups of `rows` to the `table` of the drawn ones, and find all that it then has.
 
-    Returns it, the `places` of the drawn and the joined rows in it, and the rows of each group.
     All `rows` are read only if the surveyed ones hint at a group.
     """
     n_distinct, is_whole = int(places.max()) + 1, len(places) == len(rows)
+    numbers = draw.drawn.numbers
     if is_whole and n_distinct <= constants.SAMPLE_ROWS:
-        return table, places, []
+        return Gathered(table, numbers, places, [])
     bulk = fetch(Bulk.of, table, seed, name="place-landmarks")
     far, surveyed = bulk.far_in_table(table, n_distinct), draw.surveyed.rows
     seen = far if len(surveyed) == len(places) else bulk.far_in_rows(reduce(surveyed))
     if not is_whole and seen.hints_at_group():
         every = seen if len(surveyed) == len(rows) else bulk.far_in_rows(reduce(rows))
-        if len(joined := _rows_to_join(every, draw.drawn.numbers)):
-            table, places = with_rows(table, places, joined)
+        if len(joined := _rows_to_join(every, numbers)):
+            table, places = with_rows(table, places, every.table[joined])
+            numbers = np.append(numbers, every.numbers[joined])
             far = bulk.far_in_table(table, int(places.max()) + 1)
     # A group that is larger than a piece draws landmarks of its own.
     most = max(n_distinct // constants.FEWEST_PIECES, 2 * constants.RARE_ROWS)
     groups = [
         far.numbers[own] for own in far.groups() if constants.CLUSTER_ROWS <= len(own) <= most
     ]
-    return table, places, groups[: constants.RARE_ROWS]
+    return Gathered(table, numbers, places, groups[: constants.RARE_ROWS])
 
 
 def detached(table: Array, groups: list[Array]) -> list[Array]:
@@ -135,7 +147,7 @@ def detached(table: Array, groups: list[Array]) -> list[Array]:
 
 
 def _rows_to_join(far: Far, drawn: Array) -> Array:
-    """The rows that each rare group lacks, if those with the numbers `drawn` are in the graph."""
+    """The places of the rows that rare groups lack, if the graph has the numbers `drawn`."""
     is_drawn, lacking = np.isin(far.numbers, drawn, assume_unique=True), [np.empty(0, int)]
     room = int(constants.NEGLIGIBLE_FRACTION * len(drawn))
     for places in far.groups():
@@ -143,8 +155,7 @@ def _rows_to_join(far: Far, drawn: Array) -> Array:
         if len(places) >= constants.CLUSTER_ROWS:
             lacking.append(draw_rows(places[~is_drawn[places]], wanted, np.random.default_rng(0)))
             room -= len(lacking[-1])
-    rows: Array = far.table[np.concatenate(lacking)]
-    return rows
+    return np.concatenate(lacking)
 
 
 def _far_in_range(bounds: tuple[int, int], table: Array, bulk: Bulk, n_rows: int) -> Far:

@@ -7,7 +7,6 @@ import numpy as np
 from dfuzzy._types import Array
 from dfuzzy.blocks import Broadcast, hold, staged
 from dfuzzy.kernels.graph import Edges
-from dfuzzy.kernels.nearest import Nearest
 from dfuzzy.kernels.pairs import ImageShape
 from dfuzzy.kernels.search import CellIndex
 from dfuzzy.neighbors.index import (
@@ -22,10 +21,11 @@ from dfuzzy.neighbors.search import ssim_search
 
 
 class TableGraph(NamedTuple):
-    """A table's `CellIndex`, and the `Edges` of its rows in that order. Both are on the workers."""
+    """A table's `CellIndex`, and in that order its rows' `Edges` and neighbours, on the workers."""
 
     cells: Broadcast
     edges: Broadcast
+    neighbors: Broadcast
 
 
 @staged("neighbour-graph")
@@ -34,11 +34,18 @@ def table_graph(table: Broadcast, n_rows: int, n_neighbors: int, seed: int) -> T
     cells = hold_index(table, n_rows, seed)
     table.release()
     lists = hold_lists(cells, n_rows, n_rows <= EXACT_ROWS, min(n_neighbors, n_rows - 1))
-    return TableGraph(cells, hold(_edges, cells, lists, name="link-rows"))
+    joined = hold(joined_lists, cells, lists, name="join-neighbors")
+    del lists  # the workers need the room
+    edges = hold(_edges, joined, name="link-rows")
+    return TableGraph(cells, edges, hold(_neighbors, joined, name="keep-neighbors"))
 
 
-def _edges(cells: CellIndex, lists: list[Nearest]) -> Edges:
-    return Edges.of(*joined_lists(cells, lists))
+def _edges(joined: tuple[Array, Array]) -> Edges:
+    return Edges.of(*joined)
+
+
+def _neighbors(joined: tuple[Array, Array]) -> Array:
+    return joined[1]
 
 
 class NeighborLists(NamedTuple):

@@ -13,26 +13,41 @@ from dfuzzy.neighbors.graph import TableGraph, table_graph
 from dfuzzy.solvers.graphcut.copies import Copies, near_copy_groups
 from dfuzzy.solvers.graphcut.nodes import Nodes
 from dfuzzy.solvers.mixture.choice import has_codes
+from dfuzzy.solvers.sample_graph import SampleGraph
 
 
 class Linked(NamedTuple):
-    """The graph of a table's rows, and the `Nodes` to cut with their `CellIndex`."""
+    """The graph of a table's rows, that of its nodes, and the `Nodes` to cut."""
 
     rows: TableGraph
-    cells: Broadcast
+    folded: TableGraph
+    """That of the rows, unless each set of near-copies is one node."""
     nodes: Broadcast
     is_coded: bool
     """Whether yes/no or coded columns tear the graph."""
 
+    @classmethod
+    def of(cls, rows: TableGraph, repeats: Array, count: int, is_coded: bool) -> "Linked":
+        """With a node for each row."""
+        nodes = hold(Nodes.of, rows.cells, rows.edges, repeats, None, count, name="weigh-repeats")
+        return cls(rows, rows, nodes, is_coded)
+
+    @property
+    def cells(self) -> Broadcast:
+        """The nodes' `CellIndex`."""
+        return self.folded.cells
+
     @property
     def is_folded(self) -> bool:
         """Whether each set of near-copies is one node."""
-        return self.cells is not self.rows.cells
+        return self.folded is not self.rows
 
-    def unfolded(self, repeats: Array, count: int) -> "Linked":
-        """With a node for each row."""
-        nodes = hold(Nodes.of, *self.rows, repeats, None, count, name="weigh-repeats")
-        return Linked(self.rows, self.rows.cells, nodes, self.is_coded)
+    def kept(self) -> Broadcast:
+        """The `SampleGraph`, as yet without its samples. No edge travels for it."""
+        scales = hold(getattr, self.rows.edges, "scales", name="keep-scales")
+        of_row = hold(getattr, self.nodes, "of_row", name="keep-nodes") if self.is_folded else None
+        parts = self.rows.cells, scales, self.folded.neighbors, of_row
+        return hold(SampleGraph, *parts, name="keep-graph")
 
     def nodes_of(self, groups: list[Array]) -> list[Array]:
         """The nodes of some groups of the table's rows."""
@@ -52,14 +67,16 @@ class Linker(NamedTuple):
         repeats = repeats.astype(np.min_scalar_type(repeats.max()))  # they travel
         is_coded, copies = True, None
         if not self.has_categories:
-            is_coded, copies = fetch(_codes_or_copies, *rows, repeats, count, name="find-copies")
+            is_coded, copies = fetch(
+                _codes_or_copies, rows.cells, rows.edges, repeats, count, name="find-copies"
+            )
         if copies is None:
-            return Linked(rows, rows.cells, rows.edges, is_coded).unfolded(repeats, count or 1)
+            return Linked.of(rows, repeats, count or 1, is_coded)
         means = hold(_means, rows.cells, copies, name="fold-copies")
         folded = table_graph(means, len(copies.repeats), self.n_neighbors, self.seed)
         settings = copies.repeats, copies.nodes, count or 1
-        nodes = hold(Nodes.of, *folded, *settings, name="weigh-repeats")
-        return Linked(rows, folded.cells, nodes, is_coded)
+        nodes = hold(Nodes.of, folded.cells, folded.edges, *settings, name="weigh-repeats")
+        return Linked(rows, folded, nodes, is_coded)
 
 
 def _codes_or_copies(

@@ -59,6 +59,7 @@ STORED_CLASSES = {
     "dfuzzy.Projection": "dfuzzy.solvers.projection.units:Projection",
     "dfuzzy.Reduction": "dfuzzy.solvers.reduce.table:Reduction",
     "dfuzzy.Rules": "dfuzzy.solvers.tsk:Rules",
+    "dfuzzy.SampleGraph": "dfuzzy.solvers.sample_graph:SampleGraph",
     "dfuzzy.Shares": "dfuzzy.kernels.memberships:TopMemberships",
     "dfuzzy.SketchedModel": "dfuzzy.solvers.sketch:SketchedModel",
     "dfuzzy.VotedModel": "dfuzzy.solvers.votes:VotedModel",
