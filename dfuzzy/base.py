@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from dfuzzy import progress
 from dfuzzy._hooks import display
 from dfuzzy._types import Array
-from dfuzzy.assignment import MEMBERSHIPS, SCORES, Assignment, largest, looked_up
+from dfuzzy.assignment import MEMBERSHIPS, SCORES, Assignment, cluster_sizes, largest, looked_up
 from dfuzzy.blocks import (
     Rows,
     Samples,
@@ -39,6 +39,9 @@ from dfuzzy.errors import InputError
 from dfuzzy.kernels.numbers import filled
 from dfuzzy.kernels.outliers import OutlierScale
 from dfuzzy.kernels.silhouette import path_silhouette
+from dfuzzy.solvers.editing.edit import Edit, Made, edited, edited_memberships, sources_of
+from dfuzzy.solvers.editing.regroup import Part, regroup, renamed
+from dfuzzy.solvers.editing.request import Request, RowNames
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -230,6 +233,10 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         The number of clusters. They are numbered by size, largest first.
     ids_ : ndarray of shape (n,)
         The names of the rows, if the input had them.
+    names_ : list of str
+        Each cluster's name from `refine`, or "".
+    sources_ : list of lists
+        After `refine`, for each cluster the numbers that its samples had before.
     """
 
     n_clusters_: int
@@ -239,6 +246,14 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
     outlier_scale_: OutlierScale
     tied_rows_: Array
     """The rows with two largest memberships, whose label depends on the clusters' order."""
+    edits_: Sequence[Edit] = ()
+    """What `refine` has changed since the fit, in order."""
+    given_names_: Sequence[str] = ()
+
+    @property
+    def names_(self) -> list[str]:
+        """Each cluster's name, or ""."""
+        return list(self.given_names_) or [""] * self.n_clusters_
 
     def _fit_input(self, X: Any, **row_data: Any) -> Self:
         super()._fit_input(X, **row_data)._keep_provenance(X)
@@ -268,11 +283,11 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array | da.Array:
         """Each row's memberships: NumPy if `X` is in memory, and lazy if `X` is lazy."""
-        return self.membership_rows(self._new_rows(X)).output("memberships")
+        return self._memberships(self._new_rows(X)).output("memberships")
 
     def predict(self, X: Any) -> Array | da.Array:
         """Each row's cluster: NumPy if `X` is in memory, and lazy if `X` is lazy."""
-        return _label_rows(self.membership_rows(self._new_rows(X))).output("labels")
+        return _label_rows(self._memberships(self._new_rows(X))).output("labels")
 
     def score(self, X: Any, y: object = None) -> float:
         """How well the clusters of `X` stand apart, from -1 to 1. One cluster scores 0.
@@ -283,7 +298,7 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         rows = self._new_rows(X)
         most = min(_SCORED_ROWS, _SCORED_VALUES // rows.width + 1)
         rows = rows.subset(rows.sample_indices(most, np.random.default_rng(0))).cache()
-        labels = _label_rows(self.membership_rows(rows)).collect("score")
+        labels = _label_rows(self._memberships(rows)).collect("score")
         with single_threaded_blas():
             return path_silhouette(self.embedded_rows(rows).collect("score"), labels)
 
@@ -297,7 +312,32 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
 
     def scored_rows(self, X: Any) -> Rows:
         """Each row's memberships and, as one more column, its outlier score, lazily."""
-        return self.measured_rows(self._new_rows(X)).map(_scored, self.outlier_scale_)
+        rows = self._new_rows(X)
+        return self._scored(self._edited_rows(rows) if self.edits_ else self.measured_rows(rows))
+
+    def _scored(self, measured: Rows) -> Rows:
+        return measured.map(_scored, self.outlier_scale_)
+
+    def _memberships(self, rows: Rows) -> Rows:
+        if self.edits_:
+            return _membership_columns(self._edited_rows(rows))
+        return self.membership_rows(rows)
+
+    def _edited_rows(self, rows: Rows) -> Rows:
+        """As `measured_rows`, which knows only the fitted clusters, after the `edits_`."""
+        fitted = self._unedited().measured_rows(rows)
+        return fitted.map(edited, self.edits_, row_shape=self.n_clusters_ + 1)
+
+    def _unedited(self) -> Self:
+        """This model as far as its fitted clusters go."""
+        return (
+            self._with(n_clusters_=len(self.edits_[0].shares), edits_=()) if self.edits_ else self
+        )
+
+    def _with(self, **attributes: Any) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self) | attributes
+        return twin
 
     def membership_rows(self, rows: Rows) -> Rows:
         """The memberships of rows of the fitted shape, lazily."""
@@ -311,13 +351,84 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
     def measured_rows(self, rows: Rows) -> Rows:
         """Each row's memberships and, as one more column, its distance from the model, lazily."""
 
+    def refine(
+        self,
+        *,
+        split: Any = None,
+        merge: Any = None,
+        names: Any = None,
+        examples: Any = None,
+        X: Any = None,
+    ) -> Self:
+        """A new model with corrected clusters, which `predict` follows too. This one stays as it is.
+
+        Clusters with the same name become one. Those that nothing here reaches keep their samples,
+        names and numbers, except that the highest numbers move into any that a merge frees.
+
+        Parameters
+        ----------
+        split : list of int
+            Clusters to halve along the graph. The larger half keeps the number and the name.
+        merge : list of lists of int
+            Groups of clusters to join. Each takes its lowest number.
+        names : dict
+            From a cluster's number to its name. "" takes a name away.
+        examples : dict
+            From a sample's row number, or as text its id, to its label. A cluster whose examples
+            agree gets that name, and any other is divided among their labels.
+        X : array-like, optional
+            The fitted samples. A split or examples need them if the graph does not hold them all.
+            Only `FuzzyGraphClustering` takes those two.
+        """
+        check_is_fitted(self)
+        count, better = self.n_clusters_, self._with()
+        request = Request.of(split, merge, names, examples, count, self._row_names())
+        sizes = cluster_sizes(self.labels_, count)
+        given = renamed(self.names_, request.names, request.merge, sizes)
+        with single_threaded_blas(), progress.stage_times() as times, progress.stage("refine"):
+            edits, better.given_names_, measured = better._make_edits(request, given, X)
+            better.sources_ = sources_of(edits)
+            better.edits_, better.n_clusters_ = [*self.edits_, *edits], len(better.sources_)
+            better._assign(measured, known=measured, by_size=False, measure=lambda rows: rows)
+        better.outlier_scores_, better.outlier_scale_ = self.outlier_scores_, self.outlier_scale_
+        better.stage_times_ = times
+        better._refined_from(self)
+        return better
+
+    def _row_names(self) -> RowNames:
+        return RowNames(len(self.labels_), getattr(self, "ids_", None))
+
+    def _make_edits(self, request: Request, names: list[str], X: Any) -> Made:
+        """The edits that `request` asks of clusters that already have these `names`."""
+        if request.split or request.examples:
+            raise InputError(
+                f"{type(self).__name__} takes names and merges; a split or examples need the "
+                "graph that FuzzyGraphClustering keeps"
+            )
+        _, shares, names = regroup(
+            [Part(at, 1, name) for at, name in enumerate(names)], request.merge
+        )
+        edits = [Edit(shares)]
+        after = rows_in(self.memberships_).map(edited_memberships, edits, row_shape=len(names) + 1)
+        return Made(edits, names, after)
+
+    def _refined_from(self, earlier: Self) -> None:
+        """Bring up to date what else depends on the clusters."""
+
     def renumber(self, order: Any) -> Self:
         """Give the number j to the cluster that has the number ``order[j]``, in place."""
         check_is_fitted(self)
         order = np.asarray(order)
         if order.dtype.kind not in "iu" or sorted(order.tolist()) != [*range(self.n_clusters_)]:
             raise InputError(f"order must hold each number from 0 to {self.n_clusters_ - 1} once")
-        self._renumber(order)
+        if self.edits_:
+            self.edits_ = [*self.edits_[:-1], self.edits_[-1].renumbered(order)]
+            earlier = self._with()
+            self.given_names_ = [earlier.names_[at] for at in order]
+            self.sources_ = [[at] for at in order.tolist()]
+            self._refined_from(earlier)
+        else:
+            self._renumber(order)
         self.labels_ = looked_up(np.argsort(order).astype(np.int32), self.labels_)
         if isinstance(self.memberships_, np.ndarray):
             self.memberships_ = self.memberships_.take(order, axis=1)

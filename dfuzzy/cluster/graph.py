@@ -1,7 +1,7 @@
 """The default method: clusters that follow a neighbour graph."""
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
@@ -16,7 +16,7 @@ from dfuzzy.blocks.inputs import RawTable
 from dfuzzy.blocks.lasting import mapped_lazily
 from dfuzzy.blocks.tables import as_table
 from dfuzzy.cluster.counting import MOST_CLUSTERS, weigh_counts
-from dfuzzy.cluster.reduced import ReducedClusterer
+from dfuzzy.cluster.kept_graph import GraphKeeper
 from dfuzzy.errors import InputError
 from dfuzzy.features.gradient import GradientFeatures, are_images
 from dfuzzy.features.pretrained import PretrainedFeatures, are_colour_images
@@ -46,14 +46,13 @@ from dfuzzy.solvers.reduce.distinct import fillable_count
 from dfuzzy.solvers.reduce.drawing import draw_samples
 from dfuzzy.solvers.reduce.table import cluster_metric, in_metric, reduced_table
 from dfuzzy.solvers.rivals import fit_rivals, judge
-from dfuzzy.solvers.sample_graph import SampleGraph
 from dfuzzy.solvers.votes import VotedModel
 
 _MAPPED_ROWS = 2_000
 
 
 @with_parameters
-class FuzzyGraphClustering(ReducedClusterer):
+class FuzzyGraphClustering(GraphKeeper):
     """Find clusters of any shape by merging small pieces along a neighbour graph.
 
     Samples become features, which are reduced to their principal components, and each row is
@@ -187,7 +186,7 @@ class FuzzyGraphClustering(ReducedClusterer):
                 fitted = hold(Fitted.sketched, fitted, seed, name="model")
             self.model_: VotedModel
             self.model_, graph, _ = fitted.value
-            self.graph_: SampleGraph = graph.holding(places, numbers, len(rows))
+            self.graph_ = graph.holding(places, numbers, len(rows))
         evidence = getattr(self, "count_evidence_", {})
         self.levels_ = best_levels(evidence, self.n_clusters_, self.linkage_, self.model_.centers)
         if has_all_rows:
@@ -387,7 +386,7 @@ class FuzzyGraphClustering(ReducedClusterer):
         known = self.pieces_ >= 0  # format 1 has no piece for rows beyond `max_fit_samples`
         labels = np.full(len(known), -1, np.int32)
         labels[known] = groups[self.pieces_[known]]
-        if count < self.n_clusters_:
+        if count < self.n_clusters_ and not known.all():
             parents = np.zeros(self.n_clusters_, np.int32)
             parents[self.labels_[known]] = labels[known]
             labels, known = parents[self.labels_], np.ones_like(known)
@@ -396,6 +395,15 @@ class FuzzyGraphClustering(ReducedClusterer):
 
     def _described(self, rows: Rows) -> Rows:
         return rows if self.features_ is None else self.features_.transform_rows(rows)
+
+    def _refined_from(self, earlier: Self) -> None:
+        others = {*earlier.levels_} - {earlier.n_clusters_}
+        self.levels_ = sorted(others | {self.n_clusters_})
+        # No rival fit has voted on a cluster that was merged or divided.
+        sources = [cluster for own in self.sources_ for cluster in own]
+        is_same = len(sources) == self.n_clusters_ == earlier.n_clusters_
+        has_votes = is_same and earlier.stability_ is not None
+        self.stability_ = np.take(earlier.stability_, sources) if has_votes else None
 
     def _renumber(self, order: Array) -> None:
         super()._renumber(order)

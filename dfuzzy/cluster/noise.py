@@ -85,7 +85,7 @@ class NoiseFuzzyCMeans(CenterClusterer):
 
     def predict_noise(self, X: Any) -> NumpyOrDask:
         """Each row's membership of the noise: NumPy if `X` is in memory, and else lazy."""
-        measured = self.measured_rows(self._new_rows(X))
+        measured = self._unedited().measured_rows(self._new_rows(X))
         noise = measured.map(noise_memberships, self.m_, self.noise_distance_, row_shape=())
         return noise.output("noise")
 

@@ -92,7 +92,7 @@ class PossibilisticFuzzyCMeans(CenterClusterer):
 
     def predict_typicality(self, X: Any) -> NumpyOrDask:
         """How typical each row is of each cluster: NumPy if `X` is in memory, and else lazy."""
-        table, count = self._new_rows(X).flat(), self.n_clusters_
+        table, count = self._new_rows(X).flat(), len(self.cluster_centers_)
         fitted = self.cluster_centers_, self.scales_, self.typicality_weight_, self.eta_
         typical = table.for_width(count).map(
             typicalities, *fitted, row_shape=count, dtype=table.float_dtype

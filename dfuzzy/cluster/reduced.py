@@ -1,11 +1,13 @@
 """The shape of the methods that cluster a reduced table of distinct rows."""
 
+from collections.abc import Sequence
 from typing import Protocol, Self
 
 from dfuzzy._types import Array
 from dfuzzy.base import FuzzyClusterer
 from dfuzzy.blocks import Rows
-from dfuzzy.solvers.reduce.table import Reduction
+from dfuzzy.solvers.editing.edit import Edit, edited
+from dfuzzy.solvers.reduce.table import Reduction, measure_reduced
 
 
 class TableModel(Protocol):
@@ -34,6 +36,13 @@ class ReducedClusterer(FuzzyClusterer):
             self._described(rows), self.n_clusters_, _measure, self.model_
         )
 
+    def _edited_rows(self, rows: Rows) -> Rows:
+        return self._edited(self.reduction_.with_residuals(self._described(rows)))
+
+    def _edited(self, reduced: Rows) -> Rows:
+        # As one argument, the graph that they share travels once.
+        return measure_reduced(reduced, self.n_clusters_, _edit, (self.model_, self.edits_))
+
     def _described(self, rows: Rows) -> Rows:
         return rows
 
@@ -44,3 +53,7 @@ class ReducedClusterer(FuzzyClusterer):
 def _measure(block: Array, model: TableModel) -> Array:
     # As an argument, and not within a bound method, the model travels once a worker.
     return model.measure(block)
+
+
+def _edit(block: Array, refined: tuple[TableModel, Sequence[Edit]]) -> Array:
+    return edited(refined[0].measure(block), refined[1], block)

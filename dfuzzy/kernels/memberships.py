@@ -169,6 +169,13 @@ def soften(graph: Graph, labels: Array, count: int) -> TopMemberships:
     return memberships
 
 
+def are_same(distances: Array, block: Array, table: Array) -> Array:
+    """Whether the rows of `block` differ only by rounding from those of `table` this far away."""
+    epsilon = max(np.finfo(block.dtype).eps, np.finfo(table.dtype).eps)
+    same: Array = distances <= _ROUNDING * epsilon * np.sqrt(squared_norms(block) + 1)
+    return same
+
+
 class GraphModel(NamedTuple):
     """The rows of a graph and their memberships, which a new row takes from its neighbours."""
 
@@ -198,8 +205,7 @@ class GraphModel(NamedTuple):
         links = directed_graph(weights.astype(np.float32), neighbors, len(table))
         result = measured(spread(links, self.memberships, count).dense(count, block.dtype), reach)
 
-        epsilon = max(np.finfo(block.dtype).eps, np.finfo(table.dtype).eps)
-        known = distances[:, 0] <= _ROUNDING * epsilon * np.sqrt(squared_norms(block) + 1)
+        known = are_same(distances[:, 0], block, table)
         result[known] = self.measure_fitted(neighbors[known, 0])
         return result
 

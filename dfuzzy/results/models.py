@@ -45,6 +45,7 @@ STORED_CLASSES = {
     "dfuzzy.RowScaler": "dfuzzy.features:RowScaler",
     "dfuzzy.TableFeatures": "dfuzzy.features:TableFeatures",
     "dfuzzy.Coder": "dfuzzy.blocks.coding:Coder",
+    "dfuzzy.Edit": "dfuzzy.solvers.editing.edit:Edit",
     "dfuzzy.Encoding": "dfuzzy.solvers.tables.encoding:Encoding",
     "dfuzzy.Levels": "dfuzzy.solvers.tables.encoding:Levels",
     "dfuzzy.Numbers": "dfuzzy.solvers.tables.encoding:Numbers",

@@ -11,7 +11,7 @@ from dfuzzy.solvers.mixture.classes import LatentClasses
 from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.sketch import SketchedModel
 
-_LEAD = 1.001  # of a row's own cluster over any other, so that rounding cannot change its label
+LEAD = 1.001  # of a row's own cluster over any other, so that rounding cannot change its label
 
 
 class VotedModel(NamedTuple):
@@ -94,10 +94,10 @@ def _mix(memberships: Array, pieces: Array, owners: Array, votes: Array) -> None
                 mixed[cluster] += memberships[row, cluster] / (1 + inside)
                 second = max(second, mixed[cluster])
         top, scale, floor = mixed[own], 1.0, 0.0
-        if _LEAD * second > top:
-            raised = max(top, _LEAD**2 / count)
+        if LEAD * second > top:
+            raised = max(top, LEAD**2 / count)
             even, rest = (1 - raised) / (count - 1), (1 - raised) / (1 - top)
-            kept = min((raised / _LEAD - even) / max(rest * second - even, 1e-30), 1.0)
+            kept = min((raised / LEAD - even) / max(rest * second - even, 1e-30), 1.0)
             top, scale, floor = raised, kept * rest, (1 - kept) * even
         for cluster in range(count):
             memberships[row, cluster] = scale * mixed[cluster] + floor

@@ -38,6 +38,8 @@ class Reduction(NamedTuple):
     """If the table is whitened, each component's factor. Rows are then scaled to one length."""
     metric: Array | None = None
     """A matrix that the rows are multiplied by at the end; see `cluster_metric`."""
+    least_contrast: float = 0.0
+    """Gradient features that differ less among themselves show no figure, as in pure noise."""
 
     @property
     def width(self) -> int:
@@ -56,13 +58,21 @@ class Reduction(NamedTuple):
         """As `apply`, with extreme values brought in as they are in the table."""
         return rows.flat().map(_reduced, self, row_shape=self.width, dtype=rows.float_dtype)
 
-    def measure(self, rows: Rows, count: int, kernel: Callable[..., Array], *args: Any) -> Rows:
-        """Measure the reduced `rows` with `kernel`, adding to each distance what was left out."""
+    def with_residuals(self, rows: Rows) -> Rows:
+        """As `table_rows`, and as one more column the length of what is left out."""
         width = 1 + (rows.width if self.components is None else len(self.components))
-        reduced = rows.flat().map(_reduce_joined, self, row_shape=width, dtype=rows.float_dtype)
-        # A search pays for each cell that it visits, so it gets as many rows at once as now fit.
-        gathered = reduced.reblock(block_bounds((len(rows), max(width, count + 1))))
-        return gathered.map(_measure, kernel, *args, row_shape=count + 1)
+        return rows.flat().map(_reduce_joined, self, row_shape=width, dtype=rows.float_dtype)
+
+    def measure(self, rows: Rows, count: int, kernel: Callable[..., Array], *args: Any) -> Rows:
+        """`measure_reduced`, for rows that have yet to be reduced."""
+        return measure_reduced(self.with_residuals(rows), count, kernel, *args)
+
+
+def measure_reduced(reduced: Rows, count: int, kernel: Callable[..., Array], *args: Any) -> Rows:
+    """Measure rows `with_residuals` by `kernel`, and add those to its distances."""
+    # A search pays for each cell that it visits, so it gets as many rows at once as now fit.
+    gathered = reduced.reblock(block_bounds((len(reduced), max(reduced.width, count + 1))))
+    return gathered.map(_measure, kernel, *args, row_shape=count + 1)
 
 
 class ReducedTable(NamedTuple):
@@ -166,7 +176,7 @@ def _reduce_and_hash(block: Array, reduction: Reduction) -> Any:
 
 def _reduce(block: Array, reduction: Reduction) -> tuple[Array, Array]:
     """The reduced rows, and the length of what each loses."""
-    (mean, components, unit, gains, metric), dtype = reduction, float_dtype(block.dtype)
+    (mean, components, unit, gains, metric, least), dtype = reduction, float_dtype(block.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         if components is None:
             reduced, residuals = _standardize(block, mean, unit), np.zeros(len(block), dtype)
@@ -176,9 +186,20 @@ def _reduce(block: Array, reduction: Reduction) -> tuple[Array, Array]:
         reduced *= gains.astype(dtype)
         lengths = np.sqrt(squared_norms(reduced))[:, None]
         reduced *= constants.WHITENED_LENGTH / np.maximum(lengths, np.finfo(dtype).tiny)
+    if least:
+        # Images of noise are each other's close neighbours, so no distance would show them.
+        lacking = least / np.maximum(_contrasts(block), least / 2) - 1
+        residuals = np.maximum(residuals, lacking.astype(dtype))
     residuals = np.nan_to_num(residuals, nan=np.inf)
     reduced, residuals = compress_far_values(reduced), compress_far_values(residuals)
     return reduced if metric is None else in_metric(reduced, metric), residuals
+
+
+def _contrasts(block: Array) -> Array:
+    """The length of each row around its own mean."""
+    squares = squared_norms(block) - np.einsum("ij->i", block) ** 2 / block.shape[1]
+    contrasts: Array = np.sqrt(np.maximum(squares, 0))
+    return contrasts
 
 
 def _reduced(block: Array, reduction: Reduction) -> Array:
@@ -210,6 +231,9 @@ def fit_reduction(rows: Rows, n_components: int, seed: int, whiten: bool = False
     found = principal_components(rows, n_components, seed)
     rank = max(1, int(np.count_nonzero(found.variances)))
     reduction = Reduction(found.mean, found.components[:rank], _power_of_two(found.total_variance))
+    if whiten:
+        contrasts = np.concatenate(rows.flat().each(_contrasts, name="find-contrasts"))
+        reduction = reduction._replace(least_contrast=float(np.median(contrasts)) / 2)
     if not whiten or rank < n_components:
         return reduction
     fractions = found.variances / found.variances[0]

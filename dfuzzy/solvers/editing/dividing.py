@@ -1,0 +1,165 @@
+"""The edits that need the graph: splits, and labelled examples."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from dfuzzy._types import Array
+from dfuzzy.blocks import broadcast
+from dfuzzy.errors import InputError
+from dfuzzy.kernels.cells import one_cell
+from dfuzzy.kernels.graph import Graph, neighbor_graph
+from dfuzzy.kernels.kmeans import squared_norms
+from dfuzzy.kernels.memberships import GraphModel, TopMemberships, soften, top_memberships
+from dfuzzy.solvers import constants
+from dfuzzy.solvers.editing.edit import Edit
+from dfuzzy.solvers.editing.regroup import Part, regroup
+from dfuzzy.solvers.editing.spreading import Examples, label_shares
+from dfuzzy.solvers.graphcut.nodes import Nodes
+from dfuzzy.solvers.graphcut.objective import Objective
+from dfuzzy.solvers.graphcut.search import search_partition
+from dfuzzy.solvers.sample_graph import SampleGraph
+
+_STARTS = 3
+
+
+class Division(NamedTuple):
+    """The names of a cluster's parts, and the shares of them that each of its positions has."""
+
+    names: list[str]
+    shares: Array
+
+
+class Labelled(NamedTuple):
+    """Examples: their row numbers, reduced rows, positions or -1, and clusters before any edit."""
+
+    numbers: Array
+    table: Array
+    positions: Array
+    clusters: Array
+
+
+class Editor:
+    """Makes edits in turn, and follows the cluster of each position of the `graph` through them."""
+
+    def __init__(self, graph: SampleGraph, labels: Array, names: list[str], n_neighbors: int):
+        self.graph, self.labels, self.names = graph, labels, names
+        self.edits: list[Edit] = []
+        self._n_neighbors, self._nodes, self._first_labels = n_neighbors, graph.nodes, labels
+
+    @cached_property
+    def _table(self) -> Array:
+        return self.graph.node_table()
+
+    @cached_property
+    def _distances(self) -> Array:
+        return self.graph.distances()
+
+    @cached_property
+    def _edges(self) -> Graph:
+        return neighbor_graph(self._distances, self.graph.neighbors)
+
+    def split_and_merge(self, split: list[int], merge: list[list[int]]) -> None:
+        """Halve some clusters, and join others. The larger half keeps the name."""
+        self._regroup({cluster: self._halves(cluster) for cluster in split}, merge)
+
+    def follow(self, given: Labelled, new_labels: list[str]) -> None:
+        """Name or divide each cluster that holds one of the first examples, which are new.
+
+        The others have been followed before, and go by the name of their cluster.
+        """
+        positions, n_new = self._stand_ins(given), len(new_labels)
+        labels = new_labels + [self.names[cluster] for cluster in self.labels[positions[n_new:]]]
+        firsts: dict[int, int] = {}
+        for at, position in enumerate(positions.tolist()):
+            other = firsts.setdefault(position, at)
+            if at < n_new and labels[other] != labels[at]:
+                rows = given.numbers[[other, at]]
+                raise InputError(f"rows {rows[0]} and {rows[1]} are the same, but not their labels")
+        kept = [at for at in firsts.values() if labels[at]]
+        reached, names = set(self.labels[positions[:n_new]].tolist()), self.names.copy()
+        pinned = labels = [labels[at] for at in kept]
+        positions = positions[kept]
+        clusters = self.labels[positions]
+        for cluster in sorted(reached):
+            own = {labels[at] for at in np.flatnonzero(clusters == cluster)}
+            # A name without an example speaks for all rows, so a dissenter takes only its nearest.
+            if names[cluster] and names[cluster] not in own:
+                members = np.flatnonzero(self.labels == cluster)
+                others = np.setdiff1d(members, positions)[:: constants.CLUSTER_ROWS]
+                positions = np.append(positions, others)
+                labels = labels + [names[cluster]] * len(others)
+                own |= {names[cluster]} if len(others) else set()
+                clusters = self.labels[positions]
+            if len(own) == 1:
+                self.names[cluster] = own.pop()
+                reached.remove(cluster)
+
+        kinds, numbers = np.unique_inverse(np.array(labels, object))
+        examples, divisions = Examples(self._nodes[positions], clusters, numbers), {}
+        members = {cluster: np.flatnonzero(self.labels == cluster) for cluster in reached}
+        nodes = {cluster: self._nodes[own] for cluster, own in members.items()}
+        found = label_shares(self._table, self._edges, examples, nodes) if reached else {}
+        for cluster, (present, shares) in found.items():
+            at = np.flatnonzero(clusters == cluster)
+            sure = np.searchsorted(members[cluster], positions[at])
+            shares[sure] = present == numbers[at, None]
+            divisions[cluster] = Division(kinds[present].tolist(), shares)
+        self._regroup(divisions, [])
+        targets = np.array([self.names.index(label) for label in pinned], np.int32)
+        self.edits[-1] = self.edits[-1]._replace(
+            examples=given.table[kept], example_clusters=targets
+        )
+
+    def _stand_ins(self, given: Labelled) -> Array:
+        """Each example's position. One beyond the graph takes the nearest that is free."""
+        positions, table = given.positions.copy(), self.graph.cells.table
+        for at in np.flatnonzero(positions < 0):
+            own = np.flatnonzero(self._first_labels == given.clusters[at])
+            own = np.setdiff1d(own, positions)
+            if not len(own):
+                raise InputError("there are more examples than the graph holds of their cluster")
+            positions[at] = own[squared_norms(table[own] - given.table[at]).argmin()]
+        return positions
+
+    def _halves(self, cluster: int) -> Division:
+        nodes, places = np.unique_inverse(self._nodes[self.labels == cluster])
+        if len(nodes) < 2:
+            raise InputError(f"cluster {cluster} cannot be split, as its samples are all alike")
+        # A loop keeps a node that has no neighbour in the cluster from having no weight at all.
+        graph = self._edges[nodes][:, nodes] + 1e-6 * eye_array(len(nodes), dtype=np.float32)
+        objective, each = (
+            Objective.of(graph, self._distances[nodes].mean(axis=1), 2),
+            np.arange(len(nodes)),
+        )
+        cells = broadcast(one_cell(self._table[nodes]), "split-rows")
+        held = broadcast(Nodes(objective, np.ones_like(each), each, each), "split-graph")
+        halves = search_partition(cells, held, [], _STARTS, cluster).value.labels
+        shares = soften(graph, halves, 2).dense(2, np.float32)[places]
+        larger_first = np.argsort(-np.bincount(shares.argmax(axis=1), minlength=2), kind="stable")
+        return Division([self.names[cluster], ""], shares[:, larger_first])
+
+    def _regroup(self, divisions: dict[int, Division], merge: list[list[int]]) -> None:
+        parts, firsts, tops = [], [], {}
+        for cluster, name in enumerate(self.names):
+            firsts.append(len(parts))
+            if cluster not in divisions:
+                parts.append(Part(cluster, 1, name))
+                continue
+            names, shares = divisions[cluster]
+            used, sizes = np.unique_counts(shares.argmax(axis=1))
+            tops[cluster] = top_memberships(shares[:, used])
+            parts += [Part(cluster, size, names[at]) for at, size in zip(used, sizes, strict=True)]
+        targets, shares, self.names = regroup(parts, merge)
+
+        shape = len(self.labels), max((top.values.shape[1] for top in tops.values()), default=1)
+        after = TopMemberships(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+        after.clusters[:, 0], after.values[:, 0] = targets[firsts][self.labels], 1
+        for cluster, (clusters, values) in tops.items():
+            own = self.labels == cluster, slice(values.shape[1])
+            after.clusters[own], after.values[own] = targets[firsts[cluster] + clusters], values
+        model = GraphModel(*self.graph[:2], after, self._n_neighbors, len(self.names))
+        self.edits.append(Edit(shares, model if divisions else None))
+        self.labels = after.clusters[:, 0]
