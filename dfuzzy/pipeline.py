@@ -106,7 +106,8 @@ def _fit_table(method: Any, samples: Samples, scale: str, kinds: Mapping[Any, st
         features = TableFeatures(kinds, scale=scale, fill=not _takes_gaps(method))
         model = _chained([("table", features)], method)
     table = table_features(model.fit(samples))
-    missing = _table_gaps(model, samples) if table and table.has_missing_ else None
+    counted = getattr(table, "n_missing_", None)  # by the graph method's first pass
+    missing = _table_gaps(model, samples, counted) if table and table.has_missing_ else None
     return Fit(as_predictor(model), "table" if scale == "auto" else scale, missing)
 
 
@@ -198,9 +199,9 @@ def _takes_gaps(model: Any) -> bool:
     return True
 
 
-def _table_gaps(model: Any, samples: Samples) -> dict[str, Any] | None:
+def _table_gaps(model: Any, samples: Samples, count: int | None = None) -> dict[str, Any] | None:
     handling = "similar rows" if getattr(steps(model)[0], "fill", True) else "partial distances"
-    count = _count_missing(model, samples)
+    count = _count_missing(model, samples) if count is None else count
     return {"count": count, "handling": handling} if count else None
 
 

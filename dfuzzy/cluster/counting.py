@@ -31,7 +31,9 @@ def weigh_counts(
         some = fetch(_draw, table, size, apart, linker.seed, name="draw-rows")
         # A heap of copies is one row here, which a uniform draw would often miss.
         is_heavy = repeats * size >= constants.CLUSTER_ROWS * repeats.sum()
-        some = np.append(some, np.setdiff1d(np.flatnonzero(is_heavy), some))
+        some = np.append(
+            some, np.setdiff1d(np.flatnonzero(is_heavy), np.concatenate([some, *apart]))
+        )
         sample = hold(np.take, table, some, 0, name="take-rows")
         linked = linker.link(sample, repeats[some], None)
         evidence = _evidence(linked, repeats[some], top, bool(has_groups), linker.seed)

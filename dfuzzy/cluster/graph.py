@@ -255,10 +255,8 @@ class FuzzyGraphClustering(GraphKeeper):
             draw = draw_samples(rows, self.max_fit_samples, fewest, seed)
             if self.features_ is not None and not is_described:
                 self.features_.fit(self._with_columns(draw.training.rows))
-        if isinstance(self.features_, TableFeatures):  # it has seen only some rows
-            numbers, values = self.features_.sample_
-            self.features_.sample_ = draw.training.numbers[numbers], values
-            self.features_.has_missing_ = draw.has_gaps
+        if isinstance(self.features_, TableFeatures):
+            self.features_.widen(draw.training.numbers, draw.gaps)
 
         def described(rows: Rows) -> Rows:
             return rows if is_described else self._described(rows)

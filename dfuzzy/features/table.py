@@ -146,6 +146,13 @@ class TableFeatures(BlockTransformer):
         scaler = ColumnScaler(scale).fit(rows)
         return np.array([scaler.offset_, scaler.scale_])
 
+    def widen(self, numbers: Array, gaps: Array) -> None:
+        """Learn that the fitted rows had these `numbers` in a table whose columns have `gaps`."""
+        self.sample_ = numbers[self.sample_[0]], self.sample_[1]
+        self.has_missing_ = bool(gaps.any())
+        used = np.unique(self.encoding_.owners)
+        self.n_missing_ = int(gaps[used].sum()) if self.has_missing_ else 0
+
     def transform_rows(self, rows: Rows) -> Rows:
         """The features of raw rows, lazily."""
         # The codes of words are float64, which says nothing of the precision that is wanted.

@@ -29,14 +29,31 @@ class Far(NamedTuple):
 
     numbers: Array
     table: Array
+    distances: Array
+    """From the nearest landmark."""
     is_outer: Array
     """Whether a row is twice as far out as the fence."""
 
-    def hints_at_group(self) -> bool:
-        """Whether a few rows that are very far out have only each other as neighbours."""
-        # A group of 1 row in 100,000 has four among a million, 99 times in 100.
-        groups = self.groups(constants.FEWEST_ROWS - 2) if self.is_outer.any() else []
-        return any(self.is_outer[own].mean() > 0.5 for own in groups)
+    def hints_at_group(self, repeats: Array | None = None) -> bool:
+        """Whether a few rows are very far out, and close together unlike strays."""
+        if not self.is_outer.any():
+            return False
+        fewest = (
+            constants.FEWEST_ROWS - 1
+        )  # 1 row in 100,000 has so many in a million, 99% of times
+        return bool(repeats is not None and self.heaps(repeats, fewest)) or any(
+            len(own) >= fewest
+            and self.is_outer[own].any()
+            and 2 * self.table[own].var(axis=0).sum() ** 0.5 < self.distances[own].mean()
+            for own in self.groups(fewest - 1)
+        )
+
+    def heaps(self, repeats: Array, fewest: int) -> list[Array]:
+        """As `groups`, for a table's distinct rows: each lone one that `repeats` so often."""
+        is_heap = self.is_outer & (repeats[self.numbers] >= fewest)
+        if is_heap.any() and len(self.table) > 1:  # and not one of many rounded values
+            is_heap &= 2 * kneighbors(self.table, 1)[0][:, 0] > self.distances
+        return list(np.flatnonzero(is_heap)[:, None])
 
     def groups(self, n_neighbors: int = constants.NEIGHBORS) -> list[Array]:
         """The places of each group of rows whose neighbours are all its own, the largest first."""
@@ -116,7 +133,7 @@ def rare_groups(
     bulk = fetch(Bulk.of, table, seed, name="place-landmarks")
     far, surveyed = bulk.far_in_table(table, n_distinct), draw.surveyed.rows
     seen = far if len(surveyed) == len(places) else bulk.far_in_rows(reduce(surveyed))
-    if not is_whole and seen.hints_at_group():
+    if not is_whole and seen.hints_at_group(np.bincount(places) if seen is far else None):
         every = seen if len(surveyed) == len(rows) else bulk.far_in_rows(reduce(rows))
         if len(joined := _rows_to_join(every, numbers)):
             table, places = with_rows(table, places, every.table[joined])
@@ -127,6 +144,9 @@ def rare_groups(
     groups = [
         far.numbers[own] for own in far.groups() if constants.CLUSTER_ROWS <= len(own) <= most
     ]
+    repeats, grouped = np.bincount(places), np.concatenate([[], *groups])
+    heaps = (far.numbers[own] for own in far.heaps(repeats, constants.CLUSTER_ROWS))
+    groups += [own for own in heaps if repeats[own[0]] <= most and own[0] not in grouped]
     return Gathered(table, numbers, places, groups[: constants.RARE_ROWS])
 
 
@@ -176,7 +196,7 @@ def _far(block: Array, first_row: int, bulk: Bulk, n_rows: int) -> Far:
         share = max(_MOST_FAR_ROWS * len(block) // n_rows, 2 * constants.RARE_ROWS)
         places = np.sort(draw_rows(places, share, rng))
     is_outer = distances[places] > bulk.outer_reaches[labels[places]]
-    return Far(first_row + places, block[places], is_outer)
+    return Far(first_row + places, block[places], distances[places], is_outer)
 
 
 def _joined(parts: list[Far]) -> Far:

@@ -189,4 +189,12 @@ def _take(X: Any, rows: Array) -> Any:
     if isinstance(X, Samples):
         raw = X.raw and X.raw._replace(data=as_array(X.raw.data)[rows])
         return Samples(X.data[rows], feature_names=X.feature_names, raw=raw)
+    if hasattr(X, "columns") and hasattr(X, "map_partitions"):
+        starts = np.cumsum([0, *X.map_partitions(len).compute()])
+        return X.map_partitions(_rows_in_partition, rows, starts, meta=X).compute()
     return X.take(rows) if hasattr(X, "columns") and hasattr(X, "take") else as_array(X)[rows]
+
+
+def _rows_in_partition(frame: Any, rows: Array, starts: Array, partition_info: Any = None) -> Any:
+    start, stop = starts[partition_info["number"] :][:2]
+    return frame.take(rows[(start <= rows) & (rows < stop)] - start)

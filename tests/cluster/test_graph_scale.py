@@ -88,13 +88,33 @@ def test_the_input_is_read_twice_and_again_only_for_far_rows(
 
 
 @pytest.mark.parametrize("n_rare", [0, 5])
-def test_heavy_tails_and_strays_cost_no_pass_for_far_rows(n_rare):
-    X = with_rare_group(50_000, n_rare, 8, n_strays=100)[0]
-    X[100:-5] += np.random.default_rng(0).standard_t(4, X[100:-5].shape)
-    X[-5:] *= 3 if n_rare else 1
+@pytest.mark.parametrize(("n_strays", "tails"), [(3, 0), (30, 0), (300, 0), (100, 1)])
+def test_strays_and_heavy_tails_cost_no_pass_for_far_rows(n_strays, tails, n_rare):
+    X = with_rare_group(30_000, n_rare, n_strays=n_strays)[0]
+    X[n_strays:-5] += tails * np.random.default_rng(0).standard_t(4, X[n_strays:-5].shape)
+    X[-5:] *= 2 if n_rare else 1
     far = Bulk.of(X, 0).far_in_rows(Rows.of(X))
-    assert far.is_outer.sum() > 50
+    assert far.is_outer.sum() >= n_strays
     assert far.hints_at_group() == bool(n_rare)
+
+
+@pytest.mark.parametrize("most", [4000, 10**6])
+def test_a_rare_heap_of_copies_is_counted(most, monkeypatch):
+    monkeypatch.setattr(constants, "SURVEYED_ROWS", 4000)
+    X, y = with_rare_group(30_000, 80)
+    X[-80:] = X[-1]
+    model = FuzzyGraphClustering(max_fit_samples=most, n_init=2, random_state=0).fit(X)
+    assert model.n_clusters_ == 4
+    assert has_own_cluster(model.labels_, y == 3)
+
+
+def test_the_lowest_float_as_a_fill_value_in_a_wide_table():
+    X, y = with_rare_group(600, 0, 80)
+    X /= 25
+    X[:3, :2] = np.finfo("f4").min
+    model = FuzzyGraphClustering(3, features="none", n_init=1, random_state=0).fit(X)
+    assert (model.outlier_scores_[:3] > 3).all()
+    assert accuracy(y, model.labels_) > 0.95
 
 
 def test_far_units_of_a_panel_and_heavy_tails_are_no_rare_groups():
@@ -143,7 +163,7 @@ def test_a_gap_in_a_row_that_was_not_drawn_is_reported(monkeypatch):
     X = with_rare_group(5000, 0, 4)[0]
     X[1234, 2] = np.nan
     model = FuzzyGraphClustering(3, max_fit_samples=100, random_state=0).fit(X)
-    assert model.features_.has_missing_
+    assert (model.features_.has_missing_, model.features_.n_missing_) == (True, 1)
 
 
 def test_the_sketch_labels_as_the_whole_graph_does_and_is_stored(monkeypatch, tmp_path):

@@ -35,7 +35,8 @@ class Draw(NamedTuple):
     """The rows for the graph."""
     training: Sample
     """The rows to learn features and a reduction from."""
-    has_gaps: bool
+    gaps: Array
+    """How many values each column lacks in all rows, or a lone 0."""
 
 
 def draw_samples(rows: Rows, most: int, fewest: int, seed: int) -> Draw:
@@ -59,7 +60,7 @@ def _read(rows: Rows, drawn: Array, seed: int) -> Draw:
     kept = next(
         (s for s in (surveyed, drawn, training) if len(s) * rows.row_bytes <= room), drawn[:1]
     )
-    held, gaps = sample_and_survey(rows, kept, has_gaps, name="sample-rows", merge=max)
+    held, gaps = sample_and_survey(rows, kept, _count_gaps, name="sample-rows")
 
     def sample(numbers: Array) -> Sample:
         if len(numbers) > len(kept):
@@ -67,3 +68,9 @@ def _read(rows: Rows, drawn: Array, seed: int) -> Draw:
         return Sample(kept, held).part(numbers)
 
     return Draw(sample(surveyed), sample(drawn), sample(training), gaps)
+
+
+def _count_gaps(block: Array) -> Array:
+    table = block.reshape(len(block), -1)
+    counts: Array = np.isnan(table).sum(axis=0) if has_gaps(block) else np.zeros(1, np.int64)
+    return counts

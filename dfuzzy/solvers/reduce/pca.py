@@ -77,15 +77,15 @@ def project_with_residuals(
     block: Array, mean: Array, components: Array, unit: float, dtype: DTypeLike
 ) -> tuple[Array, Array]:
     """The coordinates along unit `components`, and the length of what is left, both in `unit`s."""
-    axes = components.astype(dtype)
+    axes, back = (components / unit).astype(dtype), components.astype(dtype)
     coordinates, squares = np.empty((len(block), len(axes)), dtype), np.empty(len(block), dtype)
     for place, tile in _centred_tiles(block, mean, dtype):
-        tile /= unit
-        lengths, along = squared_norms(tile), np.matmul(tile, axes.T, out=coordinates[place])
+        along = np.matmul(tile, axes.T, out=coordinates[place])
+        lengths = squared_norms(np.divide(tile, unit, out=tile))
         left = np.subtract(lengths, squared_norms(along), out=squares[place])
         # A difference of squared lengths loses a small residual to rounding.
         if len(small := np.flatnonzero(~(left > lengths / 100))):
-            left[small] = squared_norms(tile[small] - along[small] @ axes)
+            left[small] = squared_norms(tile[small] - along[small] @ back)
     return coordinates, np.sqrt(squares)
 
 
