@@ -43,6 +43,7 @@ nav:
   - Clustering:
       - choosing.md
       - judging.md
+      - correcting.md
       - scaling.md
       - kubernetes.md
   - Methods:

@@ -360,7 +360,7 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         examples: Any = None,
         X: Any = None,
     ) -> Self:
-        """A new model with corrected clusters, which `predict` follows too. This one stays as it is.
+        """A new model with corrected clusters, which `predict` follows too. This one is kept.
 
         Clusters with the same name become one. Those that nothing here reaches keep their samples,
         names and numbers, except that the highest numbers move into any that a merge frees.
@@ -421,12 +421,12 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         order = np.asarray(order)
         if order.dtype.kind not in "iu" or sorted(order.tolist()) != [*range(self.n_clusters_)]:
             raise InputError(f"order must hold each number from 0 to {self.n_clusters_ - 1} once")
+        if self.given_names_:
+            self.given_names_ = [self.given_names_[at] for at in order]
         if self.edits_:
             self.edits_ = [*self.edits_[:-1], self.edits_[-1].renumbered(order)]
-            earlier = self._with()
-            self.given_names_ = [earlier.names_[at] for at in order]
             self.sources_ = [[at] for at in order.tolist()]
-            self._refined_from(earlier)
+            self._refined_from(self._with())
         else:
             self._renumber(order)
         self.labels_ = looked_up(np.argsort(order).astype(np.int32), self.labels_)

@@ -1,6 +1,7 @@
 """What goes in front of a method: features, a scaler and what fills gaps."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, Samples, as_rows
 from dfuzzy.blocks.tables import as_table
 from dfuzzy.errors import InputError, MissingValueError
@@ -34,13 +36,34 @@ class ClusteringPipeline(Pipeline):  # type: ignore[misc]
 
     def __getattr__(self, name: str) -> Any:
         is_fitted = name.endswith("_") and not name.startswith("_") and not hasattr(Pipeline, name)
-        if is_fitted or name in ("labels_at", "renumber"):
+        if is_fitted or name in ("labels_at", "renumber", "suggest", "duplicates"):
             return getattr(final_step(self), name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def outlier_score(self, X: Any) -> Any:
         """The last step's ``outlier_score`` of `X`, after the steps before it."""
         return final_step(self).outlier_score(_prepared(self, X))
+
+    def new_groups(self, X: Any) -> Any:
+        """The last step's ``new_groups`` of `X`, after the steps before it."""
+        return final_step(self).new_groups(_prepared(self, X))
+
+    def similar(self, sample: int | str, n: int = 10, *, X: Any = None) -> Any:
+        """The last step's ``similar``."""
+        return final_step(self).similar(sample, n, X=None if X is None else _prepared(self, X))
+
+    def refine(self, *, X: Any = None, **edits: Any) -> Any:
+        """The same steps, of which the last has these edits. See `FuzzyGraphClustering.refine`."""
+        better = final_step(self).refine(X=None if X is None else _prepared(self, X), **edits)
+        return _ending_in(self, better)
+
+
+def _ending_in(model: Any, last: Any) -> Any:
+    if not isinstance(model, Pipeline):
+        return last
+    twin, (*front, (name, step)) = copy(model), model.steps
+    twin.steps = [*front, (name, _ending_in(step, last))]
+    return twin
 
 
 class Fit(NamedTuple):
@@ -127,25 +150,32 @@ def as_predictor(model: Any, column_means: Any = None) -> Any:
 
 
 def predict_into(
-    write: Callable[[Rows], _T], model: Any, samples: Samples
+    write: Callable[[Rows, list[Array] | None], _T], model: Any, samples: Samples
 ) -> tuple[_T, dict[str, Any] | None]:
-    """What `write` makes of the ``scored_rows`` of `samples`, and what was done about gaps.
+    """What `write` makes of the ``scored_rows`` and any new groups, and what was done about gaps.
 
     As in a fit, only samples that prove to have gaps are read again, to count and fill them.
     """
     fills, last = hasattr(steps(model)[0], "column_means_"), final_step(model)
+
+    def scored(X: Any) -> tuple[Rows, list[Array] | None]:
+        if hasattr(last, "graph_"):
+            found: tuple[Rows, list[Array]] = last.scored_rows_and_groups(_prepared(model, X))
+            return found
+        return last.scored_rows(_prepared(model, X)), None
+
     complete: Any = as_rows(samples) if fills else samples
     if table := table_features(model):
         complete = (raw := as_table(samples))._replace(data=as_rows(raw))
     try:
-        return write(last.scored_rows(_prepared(model, complete))), None
+        return write(*scored(complete)), None
     except MissingValueError:
         if not (fills or table):
             raise InputError(
                 "the input has missing values, and the result holds no column means to fill them "
                 "with, as one made from a table would; fill them, or leave out their rows"
             ) from None
-    written = write(last.scored_rows(_prepared(model, samples)))
+    written = write(*scored(samples))
     if table:
         return written, _table_gaps(model, samples)
     return written, {"count": _count_missing(model, samples), "handling": "fitted means"}

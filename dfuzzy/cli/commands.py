@@ -50,6 +50,18 @@ _METHOD_HELP = "; ".join(f"{name}: {method.summary}" for name, method in METHODS
 Source = Annotated[str, Argument(metavar="RESULT", help="A result that dfuzzy wrote.")]
 Place = Annotated[str, Argument(metavar="WORKSPACE", help="Its path or URL.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+NewResult = Annotated[
+    str, Option("--output", "-o", metavar="OUT.zarr", help="The path or URL of the new result.")
+]
+Workers = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Start N local worker processes. The default is threads."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="The Dask cluster to join, else DASK_SCHEDULER_ADDRESS."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Work = Callable[["Job"], dict[str, Any]]
 """What a command does with its job. It returns the summary."""
 
@@ -79,20 +91,12 @@ def _run_job(
         list[str],
         Argument(metavar="INPUT", help="Files, folders, patterns or URLs; or dataset:NAME."),
     ],
-    output: Annotated[
-        str, Option("--output", "-o", metavar="OUT.zarr", help="The path or URL of the new result.")
-    ],
-    workers: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Start N local worker processes. The default is threads."),
-    ] = None,
+    output: NewResult,
+    workers: Workers = None,
     memory_limit: Annotated[
         str | None, Option(metavar="SIZE", help="The memory of each of --workers, such as 2GB.")
     ] = None,
-    scheduler: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="The Dask cluster to join, else DASK_SCHEDULER_ADDRESS."),
-    ] = None,
+    scheduler: Scheduler = None,
     wait: Annotated[
         float,
         Option(metavar="SECONDS", help="How long to wait for the scheduler, and for a worker."),
@@ -106,7 +110,7 @@ def _run_job(
         ),
     ] = "auto",
     overwrite: Overwrite = False,
-    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    as_json: AsJson = False,
     truth: Annotated[
         list[str] | None,
         Option(
@@ -202,6 +206,56 @@ def cluster(
 def predict(source: Source) -> Work:
     """Assign new samples to the clusters of a result."""
     return lambda job: job.predict(source)
+
+
+@app.command()
+def suggest(
+    source: Source,
+    table: Annotated[str, Argument(metavar="TABLE", help="The .csv or .parquet file to write.")],
+    count: Annotated[int, Option("-n", min=1, metavar="N", help="How many samples.")] = 100,
+    overwrite: Overwrite = False,
+) -> None:
+    """List the samples most worth labelling, in a table for you to fill in and give to refine."""
+    with loading(cuts_graph=False):
+        from dfuzzy.cli import corrections
+        from dfuzzy.storage.urls import shown
+
+    count = corrections.suggest(source, table, count, overwrite)
+    print(one_line(f"Wrote {count:,} samples to {shown(table)}; fill in its column label"))
+
+
+@app.command()
+def refine(
+    source: Source,
+    output: NewResult,
+    edits: Annotated[
+        str | None,
+        Argument(metavar="EDITS", help="The file from the report, or the table from suggest."),
+    ] = None,
+    split: Annotated[
+        list[str] | None, Option(metavar="N", help="Halve this cluster. Repeatable.")
+    ] = None,
+    merge: Annotated[
+        list[str] | None, Option(metavar="N,M", help="Join these clusters. Repeatable.")
+    ] = None,
+    name: Annotated[
+        list[str] | None, Option(metavar="N=NAME", help="Name a cluster. Repeatable.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Split, merge and name the clusters of a result, or have them follow labelled samples."""
+    with loading(cuts_graph=False):
+        from dfuzzy.cli import corrections
+        from dfuzzy.cli.display import showing_progress, summary_lines
+
+    typed = corrections.parse_edits(split or [], merge or [], name or [])
+    compute = Compute(workers, None, scheduler)
+    with showing_progress():
+        summary = corrections.refine(source, edits, typed, output, overwrite, compute)
+    print(json.dumps(summary) if as_json else "\n".join(map(one_line, summary_lines(summary))))
 
 
 @app.command()

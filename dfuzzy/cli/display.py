@@ -3,8 +3,10 @@
 import sys
 import textwrap
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,7 @@ _FINDINGS = (
     "alignment",
     "columns",
     "drivers",
+    "new_groups",
 )
 _LEFT_OUT = {
     "identifier": "identifiers",
@@ -137,7 +140,11 @@ def measure(result: Result, tally: Tally, truth: Array | None) -> dict[str, Any]
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     """The summary for people."""
-    yield _what_was_read(summary)
+    if "refined_from" in summary:
+        refined = f"Refined the {summary['n_samples']:,} samples of {summary['refined_from']}"
+        yield "; ".join([refined, *summary["notes"]])
+    else:
+        yield _what_was_read(summary)
     if summary.get("scale") in _SCALES:
         yield _entry("Scaling", _SCALES[summary["scale"]])
     yield from _columns(summary.get("columns", {}))
@@ -167,6 +174,10 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield _entry(
         "Outliers", f"{summary['strong_outliers']:.2%} of samples score above {STRONG_OUTLIER:g}"
     )
+    if groups := summary.get("new_groups"):
+        sizes = f"{'groups' if groups[1:] else 'a group'} of {listing([f'{n:,}' for n in groups])}"
+        yield _entry("New", f"{sizes} samples unlike any fitted; export lists them as new_group")
+    yield from _edits(summary.get("sources", []))
     if "alignment" in summary:
         yield from _changes(summary["alignment"])
     if scores := summary.get("scores"):
@@ -214,6 +225,24 @@ def _count(summary: dict[str, Any]) -> Iterator[str]:
     if len(summary["levels"]) > 1:
         levels = ", ".join(map(str, summary["levels"]))
         yield _entry("Levels", f"{levels} clusters; export gives a column for each")
+
+
+def _edits(sources: list[list[int]]) -> Iterator[str]:
+    """What became of the clusters that `refine` changed, given those that each new one is from."""
+    uses, named = (
+        Counter(chain(*sources)),
+        dict[str, list[str]](Merged=[], Divided=[], Renumbered=[]),
+    )
+    for number, own in enumerate(sources):
+        if len(own) > 1:
+            named["Merged"].append(f"{number} (from {', '.join(map(str, own))})")
+        elif own != [number] and uses[own[0]] == 1:
+            named["Renumbered"].append(f"{number} (was {own[0]})")
+    for old in sorted(old for old, count in uses.items() if count > 1):
+        parts = (str(number) for number, own in enumerate(sources) if old in own)
+        named["Divided"].append(f"{old} (into {', '.join(parts)})")
+    for heading, items in named.items():
+        yield from _list(heading, items)
 
 
 def _changes(alignment: dict[str, Any]) -> Iterator[str]:

@@ -55,7 +55,7 @@ class Job:
         align_to: str | None,
     ) -> dict[str, Any]:
         """Fit `model` to the inputs."""
-        with _observed() as observed:
+        with observing() as observed:
             is_own = align_to is None or urls.absolute(align_to) == urls.absolute(self.output)
             self._check_places(*[] if is_own else [str(align_to)])
             with progress.stage("open"):
@@ -94,7 +94,7 @@ class Job:
 
     def predict(self, source: str) -> dict[str, Any]:
         """Assign the inputs with the model that is stored at `source`."""
-        with _observed() as observed:
+        with observing() as observed:
             self._check_places(source)
             with progress.stage("open"):
                 result = Result.open(source)
@@ -154,7 +154,7 @@ class Job:
 
 
 @contextmanager
-def _observed() -> Iterator[dict[str, Any]]:
+def observing() -> Iterator[dict[str, Any]]:
     """Give a dict that holds, once the block ends, its stage times and its warnings."""
     observed: dict[str, Any] = {}
     logged = BufferingHandler(capacity=sys.maxsize)

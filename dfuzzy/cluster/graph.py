@@ -373,10 +373,10 @@ class FuzzyGraphClustering(GraphKeeper):
         """
         check_is_fitted(self)
         count, n_leaves = check_integer("n_clusters", n_clusters), len(self.linkage_) + 1
-        if count > n_leaves:
-            raise InputError(f"n_clusters must be at most the {n_leaves} pieces; got {count}")
         if count == self.n_clusters_:
             return self.labels_.copy()
+        if count > n_leaves:
+            raise InputError(f"n_clusters must be at most the {n_leaves} pieces; got {count}")
         groups = fcluster(self.linkage_, count, "maxclust") - 1
         if not isinstance(self.pieces_, np.ndarray):
             sizes = np.bincount(groups[: len(self.piece_sizes_)], self.piece_sizes_, count)
@@ -400,8 +400,8 @@ class FuzzyGraphClustering(GraphKeeper):
         # No rival fit has voted on a cluster that was merged or divided.
         sources = [cluster for own in self.sources_ for cluster in own]
         is_same = len(sources) == self.n_clusters_ == earlier.n_clusters_
-        has_votes = is_same and earlier.stability_ is not None
-        self.stability_ = np.take(earlier.stability_, sources) if has_votes else None
+        votes = earlier.stability_
+        self.stability_ = votes[sources] if is_same and votes is not None else None
 
     def _renumber(self, order: Array) -> None:
         super()._renumber(order)

@@ -14,7 +14,7 @@ from dfuzzy.errors import InputError
 from dfuzzy.kernels.cells import one_cell
 from dfuzzy.kernels.search import query
 from dfuzzy.neighbors.duplicates import copy_groups
-from dfuzzy.neighbors.novelty import new_groups
+from dfuzzy.neighbors.novelty import drawn_rows, new_groups
 from dfuzzy.parameters import check_integer
 from dfuzzy.solvers.editing.dividing import Editor, Labelled
 from dfuzzy.solvers.editing.edit import Made, edited_memberships
@@ -93,11 +93,19 @@ class GraphKeeper(ReducedClusterer):
 
     def scored_rows_and_groups(self, X: Any) -> tuple[Rows, list[Array]]:
         """`scored_rows` and `new_groups`. They share one read of `X`, if its features fit."""
+        rows = self._new_rows(X)
         with progress.stage("new groups"):
-            reduced = self.reduction_.with_residuals(self._described(self._new_rows(X))).cache()
-            scored = self._scored(self._edited(reduced))
-            scored = scored.cache() if reduced.resident else scored
-            return scored, new_groups(reduced, scored, self.graph_, self.labels_)
+            reduced, drawn = self._reduced(rows).cache(), drawn_rows(rows, self.graph_)
+            sample = (
+                reduced.subset(drawn) if reduced.resident else self._reduced(rows.subset(drawn))
+            )
+            sample = sample.cache()
+            scored = self._scored(self._edited(sample)).collect("new-scores")
+            groups = new_groups(
+                reduced, sample.collect("new-rows"), scored, self.graph_, self.labels_
+            )
+        is_whole = len(drawn) == len(rows)
+        return Rows.of(scored) if is_whole else self._scored(self._edited(reduced)), groups
 
     def _graph(self, task: str) -> SampleGraph:
         check_is_fitted(self)
@@ -145,6 +153,7 @@ class GraphKeeper(ReducedClusterer):
             self.example_rows_ = np.sort(numbers)
         before, count = rows_in(self.memberships_), len(editor.names)
         bounds = block_bounds((len(before), max(self.reduction_.width, before.width, count)))
+        settings: tuple[Rows, Array | None]
         if rows is None:
             settings = Rows.of(graph.positions, bounds), graph.cells.table
         else:

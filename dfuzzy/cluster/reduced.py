@@ -37,7 +37,10 @@ class ReducedClusterer(FuzzyClusterer):
         )
 
     def _edited_rows(self, rows: Rows) -> Rows:
-        return self._edited(self.reduction_.with_residuals(self._described(rows)))
+        return self._edited(self._reduced(rows))
+
+    def _reduced(self, rows: Rows) -> Rows:
+        return self.reduction_.with_residuals(self._described(rows))
 
     def _edited(self, reduced: Rows) -> Rows:
         # As one argument, the graph that they share travels once.

@@ -78,7 +78,7 @@ def _labels_in(
         raise InputError(f"labels must be a path or a URL; got {type(source).__name__}")
 
     def in_table(by_name_only: bool) -> tuple[Array, dict[str, Array]] | None:
-        if not (table := _table_of_labels(source, key, ids)).chunks:
+        if not (table := table_of_labels(source, key, ids)).chunks:
             return None
         return column_labels(table, key, by_name_only, ids is not None, id_column)
 
@@ -94,7 +94,7 @@ def _labels_in(
         raise
 
 
-def _table_of_labels(source: Source, key: str | None, ids: Array | None) -> Table:
+def table_of_labels(source: Source, key: str | None, ids: Array | None) -> Table:
     """Words do not stand out as a header above words, so what they say must show it."""
     table = table_in(source, {}, {})
     if table.header is None:
@@ -110,7 +110,7 @@ def _table_of_labels(source: Source, key: str | None, ids: Array | None) -> Tabl
 
 def _one_a_line(source: Source) -> Array:
     """The labels in `source`: integers or floats if all are numbers, and otherwise text."""
-    if not (labels := list(_single_fields(_text(source), source.name))):
+    if not (labels := list(_single_fields(text_in(source), source.name))):
         raise InputError(f"{source.name} holds no labels")
     if len(set(labels)) == len(labels) > 2 and all(" " in label for label in labels):
         raise InputError(
@@ -138,7 +138,8 @@ def _numbers(labels: list[str]) -> Array | None:
     return None
 
 
-def _text(source: Source) -> str:
+def text_in(source: Source) -> str:
+    """The whole of a small text file."""
     with source.open() as file:
         content = file.read(_MOST_BYTES + 1)
     if len(content) > _MOST_BYTES:

@@ -50,5 +50,5 @@ def _radii(distances: Array, neighbors: Array, n_steps: int) -> Array:
     steps = (logs[:, -1:] - logs[:, :-1]).mean(axis=1)
     # On a grid, or among equally far categories, distances hardly grow.
     step = np.maximum((np.median(steps[neighbors], axis=1) + np.median(steps)) / 2, 0.04)
-    radii: Array = distances[:, -1] * np.exp(-n_steps * step)
+    radii: Array = distances[:, -1] * np.maximum(np.exp(-n_steps * step), 1e-8)
     return radii

@@ -22,26 +22,29 @@ _MEAN_SCORE = 0.5  # halfway from the fitted rows' median to their 90th percenti
 _TILE_ROWS = 256
 
 
-def new_groups(reduced: Rows, scored: Rows, graph: SampleGraph, labels: Array) -> list[Array]:
-    """The groups among new rows, as `Reduction.with_residuals` and `scored_rows` give them.
+def drawn_rows(rows: Rows, graph: SampleGraph) -> Array:
+    """The new rows to look among. With more than were fitted, any gap would look like a group."""
+    return rows.sample_indices(min(len(graph.positions), _COMPARED_ROWS), np.random.default_rng(0))
 
-    `labels` are those of the fitted rows.
+
+def new_groups(
+    reduced: Rows, sample: Array, scores: Array, graph: SampleGraph, labels: Array
+) -> list[Array]:
+    """The groups among new rows `with_residuals`, from the `sample` of `drawn_rows`.
+
+    `scores` are its ``scored_rows``, and `labels` are those of the fitted rows.
     """
-    rng = np.random.default_rng(0)
-    known = draw_rows(np.arange(len(graph.positions)), _COMPARED_ROWS, rng)
-    # Among more new rows than fitted ones, any gap between those would look like a group.
-    drawn = reduced.sample_indices(len(known), rng)
-    if len(drawn) < constants.CLUSTER_ROWS:
+    if len(sample) < constants.CLUSTER_ROWS:
         return []
-    table = np.ascontiguousarray(reduced.subset(drawn).collect("new-rows")[:, :-1])
-    scores = scored.subset(drawn).collect("new-scores")
+    known = draw_rows(np.arange(len(graph.positions)), _COMPARED_ROWS, np.random.default_rng(0))
+    table = np.ascontiguousarray(sample[:, :-1])
     # New data may have the known clusters in any proportions.
     own, count = labels[graph.rows[known]], scores.shape[1] - 1
     weights = (
         np.bincount(scores[:, :-1].argmax(axis=1), minlength=count)[own] / np.bincount(own)[own]
     )
     groups = _groups(table, scores[:, -1], graph.cells.table[graph.positions[known]], weights)
-    if len(drawn) < len(reduced) and groups.any():
+    if len(sample) < len(reduced) and groups.any():
         parts = reduced.each(_nearest_group, table, groups, name="list-new-groups")
         groups = np.concatenate(parts)
     rows = np.flatnonzero(groups)

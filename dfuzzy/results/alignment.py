@@ -1,6 +1,9 @@
 """Give a new fit the cluster numbers of an earlier result, and say what changed."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +16,16 @@ from dfuzzy.base import FuzzyClusterer
 from dfuzzy.blocks import Samples
 from dfuzzy.blocks.inputs import as_array
 from dfuzzy.errors import InputError
-from dfuzzy.pipeline import final_step
+from dfuzzy.kernels.kmeans import draw_rows
+from dfuzzy.pipeline import ClusteringPipeline, final_step
 from dfuzzy.results.result import Result, checked_ids
+from dfuzzy.solvers.constants import NEGLIGIBLE_FRACTION
 from dfuzzy.storage import urls
 
 _PREDICTED_ROWS = 10_000
 _LEAST_ROWS_A_CLUSTER = 20
 _MOST_MOVES = 5
+_MOST_EXAMPLES = 200  # of a cluster, by which it is divided again
 _SORTED_ROWS = 2**20
 
 
@@ -28,7 +34,8 @@ def align(model: Any, previous: urls.Url, X: Any, *, ids: Any = None) -> dict[st
 
     Clusters are paired so that as many rows as possible keep their cluster. Rows are matched by
     id if at least half of them have an id that `previous` has. Otherwise the earlier model
-    predicts a sample of `X`.
+    predicts a sample of `X`. The names of `previous` pass to their partners, and its merges and
+    divisions are made again where the new fit has not found them by itself.
 
     Parameters
     ----------
@@ -59,6 +66,9 @@ class Previous:
     shared: tuple[Array, Array] | None = None
     """The numbers of rows of `X`, and their earlier clusters."""
     model: Any = None
+    names: Sequence[str] = ()
+    origins: Sequence[Sequence[int]] = ()
+    """If it was refined, the fitted clusters that each of its own has rows of."""
 
     @classmethod
     def open(cls, url: urls.Url, X: Any, ids: Any = None) -> Self:
@@ -66,12 +76,13 @@ class Previous:
         result = Result.open(url)
         count, labels = result.memberships.shape[1], result.arrays["labels"].read()
         sizes = cluster_sizes(labels, count)
+        edits = result.names, result.attributes.get("origins", [])
         ids = X.ids if ids is None and isinstance(X, Samples) else ids
         if ids is not None and "ids" in result.arrays:
             names = checked_ids(ids, [_row_count(X)])
             rows, earlier_rows = _shared_rows(names, result.arrays["ids"].read())
             if 2 * len(rows) >= min(len(names), len(labels)) and not _are_row_numbers(names):
-                return cls(result.name, sizes, X, shared=(rows, labels[earlier_rows]))
+                return cls(result.name, sizes, X, (rows, labels[earlier_rows]), None, *edits)
         model = result.model()
         try:
             model.predict(_take(X, np.arange(1)))
@@ -79,7 +90,7 @@ class Previous:
             raise InputError(
                 f"cannot align to {result.name}: too few ids are shared, and {error}"
             ) from None
-        return cls(result.name, sizes, X, model=model)
+        return cls(result.name, sizes, X, None, model, *edits)
 
     def align(self, model: Any) -> dict[str, Any]:
         """Renumber the clusters of `model`, and return what changed."""
@@ -89,23 +100,53 @@ class Previous:
         if len(last.labels_) != (n_rows := _row_count(self.X)):
             raise InputError(f"X has {n_rows} rows, but the fit had {len(last.labels_)}")
         with progress.stage("align"):
-            overlap = self._overlap(last.labels_, last.n_clusters_)
+            rows, before, weights = self._compared(last.labels_, last.n_clusters_)
+            if self.origins:
+                self._edit_again(model, rows, before, weights)
+            overlap = self._overlap(last.labels_[rows], before, weights, last.n_clusters_)
             order, earlier = _pair(overlap)
             last.renumber(order)
+            if self.names:
+                last.given_names_ = [self.names[at] if at >= 0 else "" for at in earlier[order]]
         sizes = cluster_sizes(last.labels_, last.n_clusters_)
         return self._changes(overlap[order], earlier[order], sizes)
 
-    def _overlap(self, labels: Array, count: int) -> Array:
-        """How many rows each cluster (down) has from each earlier one (across)."""
+    def _compared(self, labels: Array, count: int) -> tuple[Array, Array, Array]:
+        """Some rows of `X`, their earlier clusters, and how many rows each stands for."""
         if self.shared is not None:
-            (rows, earlier), weights = self.shared, np.ones(count)
-        else:
-            rows, weights = _draw_from_each_cluster(labels, count)
-            earlier = np.asarray(self.model.predict(_take(self.X, rows)))
-        pairs = labels[rows].astype(np.int64) * len(self.sizes) + earlier
-        counts = np.bincount(pairs, minlength=count * len(self.sizes)).reshape(count, -1)
-        overlap: Array = counts * weights[:, None]
-        return overlap
+            return *self.shared, np.ones(len(self.shared[0]))
+        rows, weights = _draw_from_each_cluster(labels, count)
+        return rows, np.asarray(self.model.predict(_take(self.X, rows))), weights[labels[rows]]
+
+    def _edit_again(self, model: Any, rows: Array, before: Array, weights: Array) -> None:
+        """Merge and divide the clusters of `model`, in place, as the earlier ones were."""
+        last = final_step(model)
+        labels, uses = last.labels_[rows], Counter(chain(*self.origins))
+        overlap = self._overlap(labels, before, weights, last.n_clusters_)
+        names, examples = dict[int, str](), dict[int, str]()
+        for cluster, own in enumerate(overlap):
+            main = int(own.argmax())
+            parts = [
+                at
+                for at in np.flatnonzero(own > NEGLIGIBLE_FRACTION * own.sum()).tolist()
+                if not set(self.origins[at]).isdisjoint(self.origins[main])
+            ]
+            if len(parts) > 1 and hasattr(last, "graph_"):
+                among = np.flatnonzero((labels == cluster) & np.isin(before, parts))
+                among = among[_fit_for_examples(last, rows[among], cluster)]
+                examples |= dict(zip(rows[among].tolist(), map(str, before[among]), strict=True))
+            elif parts and (len(self.origins[main]) > 1 or uses[self.origins[main][0]] > 1):
+                names[cluster] = str(main)  # clusters that share a name become one
+        if examples or len(set(names.values())) < len(names):
+            refine = ClusteringPipeline.refine if last is not model else type(last).refine
+            better = final_step(refine(model, names=names, examples=examples, X=self.X))
+            vars(last).update(vars(better), given_names_=(), stage_times_=last.stage_times_)
+            vars(last).pop("example_rows_", None)
+
+    def _overlap(self, labels: Array, earlier: Array, weights: Array, count: int) -> Array:
+        """How many rows each cluster (down) has from each earlier one (across)."""
+        pairs = labels.astype(np.int64) * len(self.sizes) + earlier
+        return np.bincount(pairs, weights, count * len(self.sizes)).reshape(count, -1)
 
     def _changes(self, overlap: Array, earlier: Array, sizes: Array) -> dict[str, Any]:
         moved = overlap.copy()
@@ -129,6 +170,18 @@ class Previous:
                 if moved[target, source]
             ],
         }
+
+
+def _fit_for_examples(model: Any, rows: Array, cluster: int) -> Array:
+    """Some places among these `rows` of a `cluster`: no two alike, nor more than the graph has."""
+    positions = model.graph_.positions_of(rows)
+    distinct = np.sort(
+        np.unique(np.where(positions < 0, -1 - rows, positions), return_index=True)[1]
+    )
+    most = min(
+        np.count_nonzero(model.labels_[model.graph_.first_rows()] == cluster), _MOST_EXAMPLES
+    )
+    return draw_rows(distinct, int(most), np.random.default_rng(0))
 
 
 def _pair(overlap: Array) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ DIMENSIONS = {
     "memberships": ["sample", "cluster"],
     "outlier_scores": ["sample"],
     "ids": ["sample"],
+    "new_group": ["sample"],
     "levels": ["sample", "level"],
     "level": ["level"],  # the count of each, which xarray takes as the coordinate
 }

@@ -3,7 +3,7 @@
 import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -31,6 +31,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]')
 _NAME_BYTES = 200  # most file systems allow 255
 
+MoreColumns = Callable[[Array], Mapping[str, Array]]
+
 
 def export_table(
     source: urls.Url,
@@ -39,13 +41,15 @@ def export_table(
     all_memberships: bool = False,
     min_membership: float = 0.0,
     overwrite: bool = False,
+    extra: MoreColumns | None = None,
 ) -> int:
     """Write the result at `source` as CSV, Parquet or .h5ad, and return the number of rows.
 
     The columns are ``id``, ``cluster``, ``membership``, ``runner_up``, ``runner_up_membership``
     and ``outlier_score``, and with `all_memberships` one more for each cluster. Last comes a
     column such as ``cluster_24`` for each level but the chosen one. Samples whose membership is
-    below `min_membership` are left out.
+    below `min_membership` are left out. Named clusters add ``name``, the new groups of a prediction
+    add ``new_group``, and `extra` may give more columns for some row numbers.
 
     An .h5ad file is a copy of the result's input, with ``dfuzzy_cluster``, ``dfuzzy_confidence``
     and such as ``dfuzzy_cluster_24`` in ``obs``, and ``dfuzzy_memberships`` in ``obsm``. A sample
@@ -57,15 +61,26 @@ def export_table(
         )
     result = _open_for_export(source, target, min_membership)
     if (write := _WRITERS.get(suffix)) is None:
+        if extra:
+            raise InputError("duplicates, features and the map go into .csv or .parquet only")
         return write_h5ad(result, target, min_membership, overwrite)
 
-    tables = _tables(result, all_memberships, min_membership, is_csv=write is _csv_writer)
+    tables = _tables(result, all_memberships, min_membership, extra, write is _csv_writer)
     first, written = next(tables), 0
     with whole_file(target, overwrite) as file, write(file, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             written += len(table)
     return written
+
+
+def write_columns(target: urls.Url, columns: Mapping[str, Array], overwrite: bool) -> None:
+    """Write a small table as CSV or Parquet."""
+    if (write := _WRITERS.get(Path(urls.shown(target)).suffix.lower())) is None:
+        raise InputError(f"the table's name must end in .csv or .parquet; got {urls.shown(target)}")
+    table = pa.table({name: _column(own, write is _csv_writer) for name, own in columns.items()})
+    with whole_file(target, overwrite) as file, write(file, table.schema) as writer:
+        writer.write_table(table)
 
 
 def _open_for_export(source: urls.Url, target: urls.Url, min_membership: float) -> Result:
@@ -78,18 +93,29 @@ def _open_for_export(source: urls.Url, target: urls.Url, min_membership: float) 
 
 
 def _tables(
-    result: Result, all_memberships: bool, min_membership: float, is_csv: bool
+    result: Result,
+    all_memberships: bool,
+    min_membership: float,
+    extra: MoreColumns | None,
+    is_csv: bool,
 ) -> Iterator[pa.Table]:
-    names = ["labels", "memberships", "outlier_scores", *{"ids", "levels"} & set(result.arrays)]
+    names = [
+        "labels",
+        "memberships",
+        "outlier_scores",
+        *{"ids", "levels", "new_group"} & set(result.arrays),
+    ]
+    cluster_names = _column(np.array(result.names, "T"), is_csv)
     first_row, other_levels = 0, result.other_levels()
     for labels, memberships, scores, *rest in result.chunks(*names):
         optional = dict(zip(names[3:], rest, strict=True))
-        ids = optional.get("ids")
+        ids, rows = optional.get("ids"), first_row + np.arange(len(labels))
         ranking = ranked(memberships)
         alone = ranking.runner_up_membership == 0
         columns = {
-            "id": first_row + np.arange(len(labels)) if ids is None else _id_column(ids, is_csv),
+            "id": rows if ids is None else _column(ids, is_csv),
             "cluster": labels,
+            **({"name": cluster_names.take(labels)} if result.names else {}),
             "membership": ranking.membership,
             "runner_up": pa.array(ranking.runner_up, mask=alone),
             "runner_up_membership": pa.array(ranking.runner_up_membership, mask=alone),
@@ -98,14 +124,17 @@ def _tables(
         if all_memberships:
             columns |= {f"membership_{j}": column for j, column in enumerate(memberships.T)}
         columns |= {f"cluster_{k}": optional["levels"][:, at] for k, at in other_levels.items()}
+        if "new_group" in optional:
+            columns["new_group"] = pa.array(optional["new_group"], mask=optional["new_group"] < 0)
+        columns |= extra(rows) if extra else {}
         yield pa.table(columns).filter(ranking.membership >= min_membership)
         first_row += len(labels)
 
 
-def _id_column(ids: Array, is_csv: bool) -> pa.Array:
-    if ids.dtype.kind != "T":
-        return pa.array(ids)
-    names = ids.tolist()
+def _column(values: Array, is_csv: bool) -> pa.Array:
+    if values.dtype.kind not in "TUO":
+        return pa.array(values)
+    names = list(map(str, values.tolist()))
     if is_csv:  # keep a spreadsheet from running a name as a formula
         names = [f"'{n}" if n.lstrip().startswith(_FORMULA_STARTS) else n for n in names]
     return pa.array(names, pa.string())
@@ -123,7 +152,7 @@ _WRITERS = {".csv": _csv_writer, ".parquet": pyarrow.parquet.ParquetWriter}
 def export_folders(
     source: urls.Url, target: urls.Url, *, copy: bool = False, min_membership: float = 0.0
 ) -> int:
-    """Link or `copy` each image into ``target/cluster-N``, and return how many there were.
+    """Link or `copy` each image into ``target/cluster-N[-name]``, and return how many there were.
 
     Pages of stacks, and images in zip files or object stores, are always copied. `target` must be
     new or empty, and is left so if the export fails.
@@ -140,7 +169,8 @@ def export_folders(
             root.mkdir()
             undo.callback(root.rmdir)
         for cluster in np.unique(labels[rows]):
-            folder = root / f"cluster-{cluster:0{digits}}"
+            name = _safe(result.names[cluster]).rstrip(". ") if result.names else ""
+            folder = root / (f"cluster-{cluster:0{digits}}" + f"-{name}" * bool(name))
             folder.mkdir()
             undo.callback(shutil.rmtree, folder)
             _fill(folder, [files[row] for row in rows[labels[rows] == cluster]], copy)
@@ -193,8 +223,12 @@ def _fill(folder: Path, files: list[ImageFile], copy: bool) -> None:
 
 def _free_path(folder: Path, name: str, number: int) -> Path:
     """A path directly in `folder` that nothing has. It starts with `number` if that is needed."""
-    flat = _UNSAFE.sub("_", name).encode()[-_NAME_BYTES:].decode(errors="ignore").lstrip(".")
+    flat = _safe(name)
     path = folder / flat
     while path.is_symlink() or path.exists():
         path, number = folder / f"{number}_{flat}", number + 1
     return path
+
+
+def _safe(name: str) -> str:
+    return _UNSAFE.sub("_", name).encode()[-_NAME_BYTES:].decode(errors="ignore").lstrip(".")

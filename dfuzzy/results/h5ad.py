@@ -19,7 +19,7 @@ from dfuzzy.storage import urls
 from dfuzzy.storage.atomic import whole_file
 
 _CLUSTER, _CONFIDENCE, _MEMBERSHIPS = "dfuzzy_cluster", "dfuzzy_confidence", "dfuzzy_memberships"
-_LEVEL = re.compile(rf"{_CLUSTER}_\d+")
+_LEVEL = re.compile(rf"{_CLUSTER}_(\d+|name)")
 
 
 def write_h5ad(result: Result, target: urls.Url, min_membership: float, overwrite: bool) -> int:
@@ -61,7 +61,7 @@ def _add_result(cells: Any, result: Result, min_membership: float) -> None:
     obsm = (
         cells["obsm"] if "obsm" in cells else _marked(cells.create_group("obsm"), "dict", "0.1.0")
     )
-    # An earlier export may have had other levels.
+    # An earlier export may have had other levels, or names.
     stale = list(filter(_LEVEL.fullmatch, obs))
     for group, names in [(obs, [_CLUSTER, _CONFIDENCE, *stale]), (obsm, [_MEMBERSHIPS])]:
         for name in set(names) & set(group):
@@ -69,15 +69,21 @@ def _add_result(cells: Any, result: Result, min_membership: float) -> None:
 
     confidence = result.largest_memberships()
     is_kept = confidence >= min_membership
-    _add_labels(obs, _CLUSTER, result.arrays["labels"].read(), count, is_kept)
+    labels = result.arrays["labels"].read()
+    _add_labels(obs, _CLUSTER, labels, range(count), is_kept)
     _marked(obs.create_dataset(_CONFIDENCE, data=confidence), "array")
     earlier = map(hdf5.text, obs.attrs.get("column-order", ()))
     columns = [*(name for name in earlier if name not in stale), _CLUSTER, _CONFIDENCE]
+    if result.names:
+        is_named = np.array(list(map(bool, result.names)))
+        columns.append(f"{_CLUSTER}_name")
+        named = (is_named.cumsum() - 1)[labels], filter(None, result.names)
+        _add_labels(obs, columns[-1], *named, is_kept & is_named[labels])
     if other_levels := result.other_levels():
         levels = result.arrays["levels"].read()
         for level, at in other_levels.items():
             columns.append(f"{_CLUSTER}_{level}")
-            _add_labels(obs, columns[-1], levels[:, at], level, is_kept)
+            _add_labels(obs, columns[-1], levels[:, at], range(level), is_kept)
     obs.attrs["column-order"] = _texts(dict.fromkeys(columns))
 
     shape, row = (len(confidence), count), 0
@@ -87,11 +93,11 @@ def _add_result(cells: Any, result: Result, min_membership: float) -> None:
         row += len(chunk)
 
 
-def _add_labels(obs: Any, name: str, labels: Array, count: int, is_kept: Array) -> None:
+def _add_labels(obs: Any, name: str, labels: Array, titles: Any, is_kept: Array) -> None:
     column, codes = _marked(obs.create_group(name), "categorical"), np.where(is_kept, labels, -1)
     column.attrs["ordered"] = False
     _marked(column.create_dataset("codes", data=codes.astype(np.int32)), "array")
-    _marked(column.create_dataset("categories", data=_texts(range(count))), "string-array")
+    _marked(column.create_dataset("categories", data=_texts(titles)), "string-array")
 
 
 def _marked(node: Any, encoding: str, version: str = "0.2.0") -> Any:

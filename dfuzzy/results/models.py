@@ -9,6 +9,7 @@ import numpy as np
 from dfuzzy.kernels.memberships import GraphModel
 from dfuzzy.parameters import is_auto
 from dfuzzy.pipeline import final_step, steps, table_features
+from dfuzzy.solvers.editing.edit import sources_of
 from dfuzzy.storage.tree import Migrate, class_name
 
 _MOST_NAMED = 50
@@ -90,6 +91,8 @@ def describe(model: Any) -> dict[str, Any]:
     parameters = {name: _plain(value) for name, value in whole.get_params().items()}
     parameters.pop("steps", None)
     described = {"method": type(final_step(model)).__name__, "parameters": parameters}
+    if any(names := getattr(final_step(model), "given_names_", ())):
+        described["names"] = list(names)
     if hasattr(first := steps(model)[0], "column_means_"):
         described["column_means"] = first.column_means_.tolist()
     for part in (getattr(step, "features_", step) for step in steps(model)):
@@ -103,8 +106,10 @@ def findings(model: Any) -> dict[str, Any]:
     last, found = final_step(model), dict[str, Any]()
     if (stability := getattr(last, "stability_", None)) is not None:
         found["stability"] = list(map(float, stability))
-    if is_auto(getattr(last, "n_clusters", None)):
+    if is_auto(getattr(last, "n_clusters", None)) and not getattr(last, "edits_", ()):
         found["runners_up"] = list(map(int, getattr(last, "runners_up_", ())))
+    if edits := getattr(last, "edits_", ()):
+        found["origins"] = sources_of(edits)
     if hasattr(last, "noise_memberships_"):
         found["noise_share"] = float(np.mean(last.noise_memberships_ > 0.5))
     if hasattr(last, "n_fit_samples_"):

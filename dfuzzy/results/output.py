@@ -10,6 +10,7 @@ import fsspec
 from fsspec.registry import known_implementations
 
 from dfuzzy.errors import InputError
+from dfuzzy.results.arrays import DIMENSIONS
 from dfuzzy.storage import urls
 from dfuzzy.storage.atomic import DRAFT, AtomicGroup, check_writable
 from dfuzzy.storage.folder import METADATA
@@ -67,7 +68,7 @@ def _matches(pattern: urls.Url) -> list[str]:
 class Output(AtomicGroup):
     """The folder or prefix of one result."""
 
-    members = ("labels", "memberships", "outlier_scores", "ids", "levels", "level", "model")
+    members = (*DIMENSIONS, "model")
     marks: ClassVar = {"format": FORMAT, "format_version": FORMAT_VERSION}
 
     def finished(self) -> tuple[str, dict[str, Any]]:

@@ -74,12 +74,13 @@ def write_result(
     url: urls.Url,
     model: Any,
     predicted: Rows | None = None,
+    new_groups: list[Array] | None = None,
     *,
     overwrite: bool = False,
     ids: Any = None,
     attributes: Mapping[str, Any] | None = None,
 ) -> Tally:
-    """Write `model` with its own answer, or with the ``scored_rows`` that it `predicted`."""
+    """Write `model` with its own answer, or with ``scored_rows`` and `new_groups` of other data."""
     if not hasattr(model, "get_params"):
         raise InputError(f"expected a fitted estimator to save; got a {type(model).__name__}")
     last = final_step(model)
@@ -89,6 +90,10 @@ def write_result(
     answer = {name: getattr(last, f"{name}_", None) for name in _ANSWER}
     own = {name: values for name, values in answer.items() if fitted and values is not None}
     arrays = _own_arrays(last, own) if predicted is None else _predicted_arrays(predicted)
+    if predicted is not None and new_groups is not None:
+        attributes = {**(attributes or {}), "new_groups": list(map(len, new_groups))}
+        if new_groups:
+            arrays["new_group"] = group_numbers(new_groups, len(predicted))
     seen = vars(last) if own else {}
     ids, provenance = seen.get("ids_") if ids is None else ids, seen.get("provenance_", {})
     check_apart(url, _files(provenance))
@@ -170,6 +175,11 @@ class Result:
             raise InputError(f"{self.name} holds a model that gives no memberships")
         return self.arrays["memberships"]
 
+    @property
+    def names(self) -> list[str]:
+        """Each cluster's name or "", if any has one; and else an empty list."""
+        return list(map(str, self.attributes.get("names", [])))
+
     def level_counts(self) -> list[int]:
         """The count of clusters at each level, coarse to fine. The chosen count is among them."""
         if "level" not in self.arrays:
@@ -250,6 +260,14 @@ def _predicted_arrays(scored: Rows) -> dict[str, Any]:
 
 def _columns(scored: Array, columns: int | slice, dtype: Any) -> Array:
     return np.ascontiguousarray(scored[:, columns], dtype)
+
+
+def group_numbers(groups: list[Array], n_rows: int) -> Array:
+    """For each row the number of the group that lists it, or -1."""
+    numbers = np.full(n_rows, -1, np.int32)
+    for number, rows in enumerate(groups):
+        numbers[rows] = number
+    return numbers
 
 
 def _opened(stored: StoredArray) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph, neighbor_graph
-from dfuzzy.kernels.kmeans import group_means, squared_norms
+from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.search import CellIndex, sorted_positions
 
 _TILE_ROWS = 2**10
@@ -74,7 +74,7 @@ class SampleGraph(NamedTuple):
         for start in range(0, len(table), _TILE_ROWS):
             tile = slice(start, start + _TILE_ROWS)
             gaps = table[self.neighbors[tile]] - table[tile, None]
-            squares[tile].flat = squared_norms(gaps.reshape(-1, table.shape[1]))
+            squares[tile] = np.einsum("ijk,ijk->ij", gaps, gaps)
         return np.sqrt(squares, out=squares)
 
     def edges(self) -> Graph:

@@ -79,39 +79,39 @@ class Editor:
                 rows = given.numbers[[other, at]]
                 raise InputError(f"rows {rows[0]} and {rows[1]} are the same, but not their labels")
         kept = [at for at in firsts.values() if labels[at]]
-        reached, names = set(self.labels[positions[:n_new]].tolist()), self.names.copy()
-        pinned = labels = [labels[at] for at in kept]
-        positions = positions[kept]
-        clusters = self.labels[positions]
-        for cluster in sorted(reached):
-            own = {labels[at] for at in np.flatnonzero(clusters == cluster)}
+        sources, mixed = {int(positions[at]): labels[at] for at in kept}, []
+        for cluster in np.unique(self.labels[positions[:n_new]]).tolist():
+            own = {label for at, label in sources.items() if self.labels[at] == cluster}
             # A name without an example speaks for all rows, so a dissenter takes only its nearest.
-            if names[cluster] and names[cluster] not in own:
-                members = np.flatnonzero(self.labels == cluster)
-                others = np.setdiff1d(members, positions)[:: constants.CLUSTER_ROWS]
-                positions = np.append(positions, others)
-                labels = labels + [names[cluster]] * len(others)
-                own |= {names[cluster]} if len(others) else set()
-                clusters = self.labels[positions]
+            if (name := self.names[cluster]) and name not in own:
+                others = np.setdiff1d(np.flatnonzero(self.labels == cluster), positions)
+                sources |= dict.fromkeys(others[:: constants.CLUSTER_ROWS].tolist(), name)
+                own |= {name} if len(others) else set()
             if len(own) == 1:
                 self.names[cluster] = own.pop()
-                reached.remove(cluster)
-
-        kinds, numbers = np.unique_inverse(np.array(labels, object))
-        examples, divisions = Examples(self._nodes[positions], clusters, numbers), {}
-        members = {cluster: np.flatnonzero(self.labels == cluster) for cluster in reached}
-        nodes = {cluster: self._nodes[own] for cluster, own in members.items()}
-        found = label_shares(self._table, self._edges, examples, nodes) if reached else {}
-        for cluster, (present, shares) in found.items():
-            at = np.flatnonzero(clusters == cluster)
-            sure = np.searchsorted(members[cluster], positions[at])
-            shares[sure] = present == numbers[at, None]
-            divisions[cluster] = Division(kinds[present].tolist(), shares)
-        self._regroup(divisions, [])
-        targets = np.array([self.names.index(label) for label in pinned], np.int32)
+            else:
+                mixed.append(cluster)
+        self._regroup(self._by_labels(mixed, sources) if mixed else {}, [])
+        targets = np.array([self.names.index(labels[at]) for at in kept], np.int32)
         self.edits[-1] = self.edits[-1]._replace(
             examples=given.table[kept], example_clusters=targets
         )
+
+    def _by_labels(self, mixed: list[int], sources: dict[int, str]) -> dict[int, Division]:
+        """Divide the `mixed` clusters among the labels that some positions have."""
+        positions = np.array([*sources])
+        kinds, numbers = np.unique_inverse(np.array([*sources.values()], object))
+        examples = Examples(self._nodes[positions], self.labels[positions], numbers)
+        members = {cluster: np.flatnonzero(self.labels == cluster) for cluster in mixed}
+        nodes = {cluster: self._nodes[own] for cluster, own in members.items()}
+        found, divisions = label_shares(self._table, self._edges, examples, nodes), {}
+        for cluster, (present, shares) in found.items():
+            is_own = examples.clusters == cluster
+            shares[members[cluster].searchsorted(positions[is_own])] = (
+                present == numbers[is_own, None]
+            )
+            divisions[cluster] = Division(kinds[present].tolist(), shares)
+        return divisions
 
     def _stand_ins(self, given: Labelled) -> Array:
         """Each example's position. One beyond the graph takes the nearest that is free."""
@@ -142,7 +142,7 @@ class Editor:
         return Division([self.names[cluster], ""], shares[:, larger_first])
 
     def _regroup(self, divisions: dict[int, Division], merge: list[list[int]]) -> None:
-        parts, firsts, tops = [], [], {}
+        parts, firsts, tops = list[Part](), [], {}
         for cluster, name in enumerate(self.names):
             firsts.append(len(parts))
             if cluster not in divisions:

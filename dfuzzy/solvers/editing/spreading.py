@@ -46,7 +46,7 @@ class Examples(NamedTuple):
 def label_shares(
     table: Array, graph: Graph, examples: Examples, members: dict[int, Array]
 ) -> dict[int, tuple[Array, Array]]:
-    """For each cluster with these `members`, its examples' labels and each member's shares of them."""
+    """For each cluster with these `members`, its examples' labels and the members' shares."""
     nodes = np.unique(np.concatenate(list(members.values())))
     inside = np.isin(examples.clusters, list(members))
     sources, labels = np.searchsorted(nodes, examples.nodes[inside]), examples.labels[inside]

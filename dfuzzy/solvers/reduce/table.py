@@ -188,7 +188,7 @@ def _reduce(block: Array, reduction: Reduction) -> tuple[Array, Array]:
         reduced *= constants.WHITENED_LENGTH / np.maximum(lengths, np.finfo(dtype).tiny)
     if least:
         # Images of noise are each other's close neighbours, so no distance would show them.
-        lacking = least / np.maximum(_contrasts(block), least / 2) - 1
+        lacking = np.minimum(4 * (1 - _contrasts(block) / least), 1)
         residuals = np.maximum(residuals, lacking.astype(dtype))
     residuals = np.nan_to_num(residuals, nan=np.inf)
     reduced, residuals = compress_far_values(reduced), compress_far_values(residuals)
@@ -233,7 +233,7 @@ def fit_reduction(rows: Rows, n_components: int, seed: int, whiten: bool = False
     reduction = Reduction(found.mean, found.components[:rank], _power_of_two(found.total_variance))
     if whiten:
         contrasts = np.concatenate(rows.flat().each(_contrasts, name="find-contrasts"))
-        reduction = reduction._replace(least_contrast=float(np.median(contrasts)) / 2)
+        reduction = reduction._replace(least_contrast=2 / 3 * float(np.quantile(contrasts, 0.25)))
     if not whiten or rank < n_components:
         return reduction
     fractions = found.variances / found.variances[0]
