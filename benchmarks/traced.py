@@ -45,7 +45,7 @@ class Trace(logging.Handler, SchedulerPlugin):
         counts = len(self.tasks), psutil.net_io_counters(pernic=True)["lo"].bytes_sent
         self.stages[event.stage] += np.multiply(counts, -1 if event.kind == "start" else 1)
         if event.stage == "save" and event.kind != "start":
-            self.sent = sum(tasks.current_client().run(_bytes_sent).values(), Counter[str]())
+            self.sent = sum(get_scheduler().__self__.run(_bytes_sent).values(), Counter[str]())
 
     def transition(self, key: Any, start: str, finish: str, *_: Any, **news: Any) -> None:
         for span in news.get("startstops", ()) if finish == "memory" else ():
