@@ -1,6 +1,6 @@
 """The engine: rows in blocks, and kernels mapped over them on the current Dask scheduler."""
 
-from dfuzzy.blocks.holding import fetch, hold, hold_all, hold_each
+from dfuzzy.blocks.holding import fetch, hold, hold_all, hold_each, hold_part
 from dfuzzy.blocks.inputs import Samples, as_rows, as_weights, column_names, row_names
 from dfuzzy.blocks.memory import check_memory
 from dfuzzy.blocks.rows import Rows, block_bounds, even_bounds
@@ -24,6 +24,7 @@ __all__ = [
     "hold",
     "hold_all",
     "hold_each",
+    "hold_part",
     "kept",
     "row_names",
     "run_each",

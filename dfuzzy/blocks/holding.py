@@ -46,6 +46,15 @@ def hold_each(
     return tasks.held(graph, made, name, [shared and _digest(shared, item) for item in items])
 
 
+def hold_part(whole: Broadcast, field: str) -> Broadcast:
+    """One field of a held value, for tasks to which the rest need not travel."""
+    return hold(_field, whole, field, name=f"take-{field.replace('_', '-')}")
+
+
+def _field(whole: Any, field: str) -> Any:
+    return getattr(whole, field)  # which itself has no fingerprint
+
+
 def fetch(kernel: Callable[..., _T], *args: Any, name: str) -> _T:
     """As `hold`, but bring the result to the driver."""
     graph: Graph = {}

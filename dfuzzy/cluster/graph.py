@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from dfuzzy import progress
 from dfuzzy._types import Array, RandomState
 from dfuzzy.base import BlockTransformer
-from dfuzzy.blocks import Broadcast, Rows, as_rows, block_bounds, fetch, hold
+from dfuzzy.blocks import Broadcast, Rows, as_rows, block_bounds, fetch, hold, hold_part
 from dfuzzy.blocks.inputs import RawTable
 from dfuzzy.blocks.lasting import mapped_lazily
 from dfuzzy.blocks.tables import as_table
@@ -197,7 +197,7 @@ class FuzzyGraphClustering(GraphKeeper):
                 place_fitted, *settings, row_shape=width, dtype=residuals.dtype
             )
         else:
-            model = hold(getattr, fitted, "model", name="model")
+            model = hold_part(fitted, "model")
             fitted.release()  # Dask would count the table twice, and spill it
             placed = self._placed(described or self._described(rows), model)
             del model

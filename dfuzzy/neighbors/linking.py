@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.blocks import Broadcast, fetch, hold
+from dfuzzy.blocks import Broadcast, fetch, hold, hold_part
 from dfuzzy.kernels.graph import Edges
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.search import CellIndex, sorted_positions
@@ -44,8 +44,8 @@ class Linked(NamedTuple):
 
     def kept(self) -> Broadcast:
         """The `SampleGraph`, as yet without its samples. No edge travels for it."""
-        scales = hold(getattr, self.rows.edges, "scales", name="keep-scales")
-        of_row = hold(getattr, self.nodes, "of_row", name="keep-nodes") if self.is_folded else None
+        scales = hold_part(self.rows.edges, "scales")
+        of_row = hold_part(self.nodes, "of_row") if self.is_folded else None
         parts = self.rows.cells, scales, self.folded.neighbors, of_row
         return hold(SampleGraph, *parts, name="keep-graph")
 

@@ -198,6 +198,16 @@ def test_a_cluster_gives_the_same_labels_and_keeps_the_graph(on_cluster, monkeyp
     assert max(graphs) == constants.PILOT_ROWS
 
 
+@pytest.mark.parametrize("most", [300, 10**6])
+def test_the_last_pass_is_a_stage(most, monkeypatch, tmp_path):
+    monkeypatch.setattr("dfuzzy.base.MEMBERSHIP_BYTES", 1000)
+    model = FuzzyGraphClustering(3, max_fit_samples=most, n_init=1, random_state=0)
+    with dfuzzy.workspace(tmp_path) as workspace:
+        for _ in range(2):
+            model.fit(with_rare_group(600, 0)[0])
+    assert "memberships" in workspace.reused
+
+
 def test_a_draw_has_enough_of_each_group():
     labels = np.repeat([0, 1, 2], [10_000, 50, 3])
     drawn = draw_by_group(labels, 200, 20, np.random.default_rng(0))
