@@ -10,6 +10,7 @@ from dask.task_spec import Task
 
 from dfuzzy.blocks import tasks
 from dfuzzy.blocks.tasks import Broadcast, Graph
+from dfuzzy.errors import InputError
 from dfuzzy.storage.store import write_values
 from dfuzzy.storage.tree import read_tree, write_tree
 from dfuzzy.storage.workspace import Stage
@@ -39,7 +40,10 @@ def write_stage(stage: Stage, result: _T) -> _T:
         ]
         if made:
             name = f"write-{stage.kind}"
-            tasks.compute(graph, tasks.add_tasks(graph, name, made), name)
+            for error in filter(
+                None, tasks.compute(graph, tasks.add_tasks(graph, name, made), name)
+            ):
+                raise error
 
     marked = _swapped(result, Broadcast, mark)
     stage.write(marked, first=write_members)
@@ -69,8 +73,13 @@ def _swapped(value: Any, kind: type[_T], swap: Callable[[_T], Any]) -> Any:
     return value._make(items) if hasattr(value, "_make") else tuple(items)
 
 
-def _write(value: Any, url: str, name: str, stamp: str) -> None:
-    write_tree(f"{url}/{name}", value, write=partial(write_values, stamp=stamp))
+def _write(value: Any, url: str, name: str, stamp: str) -> OSError | InputError | None:
+    """An error is returned, so that no other task still writes while the stage is removed."""
+    try:
+        write_tree(f"{url}/{name}", value, write=partial(write_values, stamp=stamp))
+    except (OSError, InputError) as error:
+        return error
+    return None
 
 
 def _read(url: str, module: str) -> Any:

@@ -154,6 +154,8 @@ def main():
         with patch("dfuzzy.solvers.constants.SKETCH_ROWS", 120):
             command("cluster moons.npy -k 2 --set max_fit_samples=280 -o graph-sketch.zarr")
         record("graph-sketch", "moons.npy")
+        command("refine graph-cut.zarr --split 0 --name 1=moon -o graph-refined.zarr")
+        record("graph-refined", "moons.npy")
         command("predict graph-cut.zarr new-moons.npy -o prediction.zarr")
         record("prediction", "moons.npy")
         for name, (given, model) in saved_models().items():
