@@ -1,6 +1,7 @@
 """The choice of a device, and real networks on a GPU where there is one."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -44,7 +45,10 @@ def machine(monkeypatch):
         monkeypatch.setattr(f"dfuzzy.features.{module}.PACKAGES", ())
     monkeypatch.setattr(Network, "find", lambda name, revision: Network(name, "first"))
     monkeypatch.setattr(Network, "__call__", embed)
-    return machine
+    # When one task fails, the others run on. Were the stand-ins gone by then, they would import the
+    # real PyTorch during a later test, where SciPy would find it half made.
+    with ThreadPoolExecutor(2) as pool, dask.config.set(pool=pool):
+        yield machine
 
 
 @pytest.mark.parametrize(
