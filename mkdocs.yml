@@ -40,6 +40,7 @@ nav:
       - input-formats.md
       - tables.md
       - images.md
+      - texts.md
   - Clustering:
       - choosing.md
       - judging.md

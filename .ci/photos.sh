@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run real pretrained networks on a few photos. Expects the .venv that `make test` sets up.
+# Run real pretrained networks on a few photos and texts. Expects the .venv that `make test` sets up.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

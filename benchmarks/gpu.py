@@ -1,8 +1,9 @@
 """Images a second through the pretrained network, on a GPU and on the CPU of the same machine.
 
 The inputs are made from your photos: random crops, and mosaics of 12 megapixels. Each figure is the
-median of three passes with the network loaded, except the command's, which is one whole run. It
-needs the photos extra and a CUDA build of PyTorch.
+median of three passes with the network loaded, except the command's, which is one whole run. The
+network runs as the peer's does: with its own preprocessing, in float32. It needs the photos extra
+and a CUDA build of PyTorch.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from dfuzzy.features import PretrainedFeatures
 from dfuzzy.metrics import accuracy
 
 MODEL = "facebook/dinov2-small"
+AS_PEER = {"image_size": "model", "pooling": "model", "precision": "float32"}
 CORES = len(os.sched_getaffinity(0))
 ARRAYS, SMALL, LARGE = "32 px arrays", "small JPEGs", "12 MP JPEGs"
 COUNTS = {ARRAYS: 4096, SMALL: 4096, LARGE: 672}
@@ -94,7 +96,7 @@ def reading(images: Any) -> float:
 def embedding(images: Any, device: str) -> float:
     """From files or an array to the features in NumPy."""
     samples = opened(images[:FEW] if device == "cpu" else images)
-    features = PretrainedFeatures(MODEL, device=device).fit(samples)
+    features = PretrainedFeatures(MODEL, device=device, **AS_PEER).fit(samples)
     np.asarray(features.transform(opened(images[:FEW])))
     return rate(lambda: np.asarray(features.transform(samples)), len(samples))
 
@@ -150,6 +152,10 @@ def command(source: Path, device: str, folder: Path) -> list[str]:
     """The count, and the seconds of the whole command and of its features, in a new workspace."""
     place = Path(tempfile.mkdtemp(dir=folder))
     options = ["-k", 5, "--device", device, "-o", place / "out.zarr", "--json"]
+    options += [
+        "--features=pretrained",
+        *(f"--set={name}={value}" for name, value in AS_PEER.items()),
+    ]
     run = run_python("-m", "dfuzzy", "cluster", source, *options)
     summary = json.loads(run.output)
     return [summary["n_samples"], f"{run.seconds:.1f}", f"{summary['stage_times']['features']:.1f}"]
@@ -159,7 +165,7 @@ def agreement(photos: Path, count: int, device: str, folder: Path) -> list[list[
     """Fit on each device, and compare the features, the fits, and a stored fit on the other."""
     samples, fits = dfuzzy.open_samples(photos), {}
     for name in ("cpu", device):
-        features = PretrainedFeatures(MODEL, device=name)
+        features = PretrainedFeatures(MODEL, device=name, **AS_PEER)
         fits[name] = dfuzzy.FuzzyGraphClustering(count, features=features, random_state=0)
         fits[name].fit(samples)
     values = [np.asarray(fit.features_.transform(samples)) for fit in fits.values()]

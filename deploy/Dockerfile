@@ -17,7 +17,7 @@ ENV NUMBA_CPU_NAME=$CPU \
     PYTHONUNBUFFERED=1
 
 COPY deploy/image/constraints.txt /opt/dfuzzy/
-# --build-arg EXTRAS=photos adds the pretrained network's libraries, which colour photos need.
+# --build-arg EXTRAS=photos adds the pretrained network's libraries, which photos and texts need.
 ARG EXTRAS=""
 # --build-arg PACKAGES=gcsfs, or adlfs, adds the driver of another object store.
 ARG PACKAGES=""

@@ -34,6 +34,7 @@ from dfuzzy.blocks import (
 from dfuzzy.blocks.inputs import RawTable, rows_in
 from dfuzzy.blocks.lasting import is_spilled, mapped_lazily, must_last
 from dfuzzy.blocks.stages import current_workspace
+from dfuzzy.blocks.tables import table_rows
 from dfuzzy.blocks.tasks import cancelling_on_error
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.numbers import filled
@@ -145,13 +146,15 @@ class BlockEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
 
     def _input_rows(self, X: Any) -> Rows:
         """Return `X` as rows, with no more in them than the estimator's tags allow."""
+        if isinstance(X, RawTable):
+            return table_rows(X)
         takes = self.__sklearn_tags__().input_tags
         if scipy.sparse.issparse(X) and not takes.sparse:
             raise InputError(
                 f"{type(self).__name__} takes sparse input only as a Dask array; "
                 "pass dask.array.from_array(X.tocsr())"
             )
-        return as_rows(X, allow_nan=takes.allow_nan or isinstance(X, RawTable))
+        return as_rows(X, allow_nan=takes.allow_nan)
 
     def _new_rows(self, X: Any) -> Rows:
         """Return `X` as rows of the shape that was fitted, or say how it differs."""
@@ -192,13 +195,14 @@ class BlockTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BlockE
 
     def fit_transform(self, X: Any, y: object = None) -> Array | da.Array:
         """Fit to `X` and map it. A lazy result carries the ids of `X` to the next step."""
-        mapped = self.fit(X)._fitted_rows(self._new_rows(X)).output("transform")
+        mapped = self.fit_rows(X).output("transform")
         if not isinstance(mapped, np.ndarray):  # whose rows could be shuffled in place
             vars(mapped)[_CARRIED] = _source_of(X)
         return mapped
 
-    def _fitted_rows(self, rows: Rows) -> Rows:
-        return self.transform_rows(rows)
+    def fit_rows(self, X: Any) -> Rows:
+        """Fit to `X` and map it, for other estimators. Costly features are made now, and kept."""
+        return self.transform_rows(self.fit(X)._new_rows(X))
 
     def transform(self, X: Any) -> Array | da.Array:
         """Map `X`: to NumPy if it is in memory, and to a lazy Dask array if it is lazy."""

@@ -104,6 +104,7 @@ def samples_html(samples: Any) -> str:
     n_rows, *shape = samples.shape
     size = " x ".join(map(str, shape))
     caption = f"images of {size}" if len(shape) > 1 else f"rows of {size or 1} columns"
+    caption = "texts" if samples.raw and samples.raw.kinds == ("prose",) else caption
     lists = {
         "ids": samples.ids,
         "columns": samples.feature_names,

@@ -21,8 +21,8 @@ from dfuzzy.features import (
     RowScaler,
     TableFeatures,
 )
+from dfuzzy.features.choice import image_features
 from dfuzzy.features.gradient import are_images
-from dfuzzy.features.pretrained import are_colour_images
 from dfuzzy.kernels.numbers import column_totals
 from dfuzzy.parameters import is_auto
 
@@ -80,25 +80,35 @@ def fit_pipeline(
     scale: str = "auto",
     kinds: Mapping[Any, str] | None = None,
     features: str | None = None,
+    network: str | None = None,
 ) -> Fit:
     """Fit `method` behind `TableFeatures`, or for plain numbers behind the scaler `scale` names.
 
     `features` may be "auto", which describes images as the graph method does, "table" or "none".
-    A map with another name is part of `method` already.
+    A map with another name is part of `method` already. `network` names the pretrained model.
     """
-    if features == "auto" and are_images(samples.shape) and not hasattr(method, "features"):
-        is_colour = are_colour_images(as_rows(samples))
-        method = behind(PretrainedFeatures() if is_colour else GradientFeatures(), method)
-    first = steps(method)[0]
-    maps_images = isinstance(getattr(first, "features", first), _IMAGE_MAPS)
+    if network and features in (None, "auto") and are_images(samples.shape):
+        method = behind(PretrainedFeatures(), method)
+    elif features == "auto" and are_images(samples.shape) and not hasattr(method, "features"):
+        method = behind(image_features(as_rows(samples)), method)
+    first = getattr(steps(method)[0], "features", steps(method)[0])
+    maps_images = isinstance(first, _IMAGE_MAPS)
     takes_table = is_auto(getattr(method, "features", "auto")) and features != "none"
     is_table = len(samples.shape) == 2 and takes_table and not maps_images
     if features == "table" and not is_table:
         raise InputError(f"table features need rows and columns; got shape {samples.shape}")
     if kinds and not is_table:
         raise InputError("`kinds` describes the columns of a table, for its automatic features")
+    if network and isinstance(first, PretrainedFeatures):
+        first.set_params(model=network)
+    elif network and not (is_table and samples.raw and samples.raw.words is not None):
+        raise InputError(
+            "`network` describes images or texts, with automatic or pretrained features"
+        )
     if is_table and (scale == "auto" or kinds or samples.raw is not None or features == "table"):
-        return _fit_table(method, samples, scale, kinds)
+        return _fit_table(
+            method, samples, TableFeatures(kinds, scale=scale, text_model=network or "auto")
+        )
     scale, missing = "none" if scale == "auto" else scale, None
     scaler = RowScaler() if scale == "rows" else ColumnScaler(scale)
     front = [] if scale == "none" else [("scale", scaler)]
@@ -110,7 +120,7 @@ def fit_pipeline(
         model = _chained(front, plain).fit(samples)
     except MissingValueError:
         if is_table:
-            return _fit_table(method, samples, scale, kinds)
+            return _fit_table(method, samples, TableFeatures(kinds, scale=scale))
         model = _chained([*front, ("fill", MeanImputer())], method).fit(samples)
         missing = {"count": model["fill"].n_missing_, "handling": "column means"}
     if getattr(final_step(model), "has_missing_", False):
@@ -121,13 +131,13 @@ def fit_pipeline(
     return Fit(as_predictor(model, means), scale, missing)
 
 
-def _fit_table(method: Any, samples: Samples, scale: str, kinds: Mapping[Any, str] | None) -> Fit:
+def _fit_table(method: Any, samples: Samples, features: TableFeatures) -> Fit:
+    scale = features.scale
     if hasattr(method, "features"):
-        features = TableFeatures(kinds, scale=scale)
-        model = _with_features(method, features if kinds or scale != "auto" else "auto")
+        is_plain = not features.kinds and is_auto(scale) and is_auto(features.text_model)
+        model = _with_features(method, "auto" if is_plain else features)
     else:
-        features = TableFeatures(kinds, scale=scale, fill=not _takes_gaps(method))
-        model = _chained([("table", features)], method)
+        model = _chained([("table", features.set_params(fill=not _takes_gaps(method)))], method)
     table = table_features(model.fit(samples))
     counted = getattr(table, "n_missing_", None)  # by the graph method's first pass
     missing = _table_gaps(model, samples, counted) if table and table.has_missing_ else None
@@ -138,6 +148,13 @@ def table_features(model: Any) -> TableFeatures | None:
     """The `TableFeatures` with which a fitted `model` begins, if it does."""
     first = getattr(steps(model)[0], "features_", steps(model)[0])
     return first if isinstance(first, TableFeatures) else None
+
+
+def pretrained_features(model: Any) -> PretrainedFeatures | None:
+    """The features of a fitted `model` that run a network on images or texts, if any do."""
+    maps = (getattr(step, "features_", step) for step in steps(model))
+    parts = (getattr(each, "network_", each) for each in maps)
+    return next((part for part in parts if isinstance(part, PretrainedFeatures)), None)
 
 
 def as_predictor(model: Any, column_means: Any = None) -> Any:
@@ -240,7 +257,7 @@ def _count_missing(model: Any, samples: Samples) -> int:
     table = table_features(model)
     rows = as_rows(table._raw(samples, is_new=True) if table else samples, allow_nan=True).flat()
     gaps = len(rows) - rows.reduce(column_totals, name="count-gaps")[1]
-    return int(gaps[np.unique(table.encoding_.owners) if table else ...].sum())
+    return int(gaps[np.unique(table.owners) if table else ...].sum())
 
 
 def _prepared(model: Any, X: Any) -> Any:

@@ -8,13 +8,16 @@ logger's level, which would fill the user's own log.
 import logging
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal, TypeVar
 
 _T = TypeVar("_T")
+_PACE_SECONDS = 30
 
 logger = logging.getLogger("dfuzzy")
 
@@ -43,6 +46,26 @@ class _Stage:
     iterating: bool = False
 
 
+@dataclass
+class _Pace:
+    count: int
+    unit: str
+    marks: deque[tuple[float, float]]
+    """Recent times, each with the fraction that was done. Cached rows go by faster than others."""
+
+    def phrase(self, fraction: float) -> str:
+        now, marks = time.monotonic(), self.marks
+        if fraction <= marks[-1][1]:  # another pass has begun
+            self.marks = marks = deque([(marks[-1][0], 0.0)])
+        while len(marks) > 1 and now - marks[1][0] > _PACE_SECONDS:
+            marks.popleft()
+        marks.append((now, fraction))
+        speed = (fraction - marks[0][1]) / max(now - marks[0][0], 1e-3)
+        left = timedelta(seconds=round((1 - fraction) / speed)) if speed else "unknown time"
+        return f", {speed * self.count:,.0f} {self.unit} a second, {left} left"
+
+
+_pace: ContextVar[_Pace | None] = ContextVar("pace", default=None)
 _stage: ContextVar[_Stage | None] = ContextVar("stage", default=None)
 _clocks: ContextVar[tuple[dict[str, float], ...]] = ContextVar("clocks", default=())
 _listener: ContextVar[Callable[[Event], None] | None] = ContextVar("listener", default=None)
@@ -108,9 +131,16 @@ def wants_passes() -> bool:
     return current is not None and not current.iterating and heard
 
 
+def paced(count: int, unit: str) -> AbstractContextManager[None]:
+    """Inside this context a pass is over so many `unit`, and reports its rate and the time left."""
+    return assigned(_pace, _Pace(count, unit, deque([(time.monotonic(), 0.0)])))
+
+
 def advance_pass(done: int, total: int, detail: str) -> None:
     """Report how many tasks of one pass are done."""
     if current := _stage.get():
+        if pace := _pace.get():
+            detail += pace.phrase(done / total)
         _report(Event("advance", current.name, done, total, detail))
 
 

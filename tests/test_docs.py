@@ -13,6 +13,7 @@ PAGES = ["README.md", *sorted(p.relative_to(ROOT).as_posix() for p in ROOT.glob(
 ONLY_COMPILED = {
     "docs/images.md": ['open_samples("faces/")', "microsoft/resnet-50"],
     "docs/input-formats.md": ["s3://bucket/cells.zarr"],
+    "docs/texts.md": ["My card has not come"],
 }
 
 # The small files that the other examples open.

@@ -17,6 +17,7 @@ import numpy as np
 from dfuzzy._names import item_names
 from dfuzzy._types import Array
 from dfuzzy.blocks.cells import MOST_NUMBERED_LEVELS, are_levels, holds_numbers, to_numbers
+from dfuzzy.blocks.texts import is_prose
 from dfuzzy.errors import InputError
 
 JUDGED_ROWS = 1000
@@ -44,8 +45,19 @@ class Coder(NamedTuple):
         """The names of the numbers. Those of a list are ``title[0]`` on."""
         return item_names(title, self.width) if self.kind == "vector" else [title]
 
+    @property
+    def has_words(self) -> bool:
+        """Whether the column could be read as free text."""
+        return self.kind in ("text", "prose")
+
+    def spelling(self) -> Coder:
+        """The coder for `RawTable.words`, which leaves words as they are."""
+        return Coder("spelled") if self.has_words else self
+
     def code(self, cells: Any, title: str) -> Array:
         """The codes of these cells of the column `title`. A gap is NaN."""
+        if self.kind == "spelled":
+            return np.asarray(as_text(cells).fill_null(""), object)
         if _is_series(cells):
             if cells.dtype.kind in "buif" and self.kind != "vector":
                 return _numbers(cells)
@@ -82,7 +94,9 @@ def judged_cells(cells: Any) -> Any:
     return cells.take(np.arange(0, len(cells), max(1, len(cells) // JUDGED_ROWS)))
 
 
-def find_coder(parts: Sequence[Any], before: Coder | None = None) -> Coder:
+def find_coder(
+    parts: Sequence[Any], before: Coder | None = None, title: str = "", is_alone: bool = False
+) -> Coder:
     """How to code a column with these runs of cells, perhaps as one was coded `before`."""
     import pandas as pd
     import pyarrow as pa
@@ -99,16 +113,17 @@ def find_coder(parts: Sequence[Any], before: Coder | None = None) -> Coder:
             with suppress(TypeError, ValueError):  # ragged lists, or lists of words, are text
                 if width := np.array(top.dropna().tolist(), float)[0].size:
                     return Coder("vector", width)
-    cells = _folded(pa.concat_arrays(list(map(as_text, parts)))).drop_null()
-    if not len(cells):
+    written = pa.concat_arrays(list(map(as_text, parts)))
+    if not len(cells := _folded(written).drop_null()):
         return before or Coder("text")
-    return _date_coder(cells, before.form)[0] if before else _text_coder(cells)
+    coder = _date_coder(cells, before.form)[0] if before else _text_coder(cells)
+    return Coder("prose") if coder.has_words and is_prose(written, title, is_alone) else coder
 
 
-def coder_again(cells: Any, title: str, before: Coder | None) -> Coder:
+def coder_again(cells: Any, title: str, before: Coder | None, is_alone: bool) -> Coder:
     """How to code new cells of a frame's column, which a fit may have coded `before`."""
     if not before or before.kind != "number":
-        return find_coder([cells], before)
+        return find_coder([cells], before, title, is_alone)
     for coder in before, Coder("number", form="." if before.form == "," else ","):
         if not np.isnan(coder.code(cells, title)).all():
             return coder

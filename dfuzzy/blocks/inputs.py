@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import dask.array as da
 
 _CHUNK_BYTES = 2**28
+_DRAFT = "dfuzzy_draft"
 
 
 class Placement(NamedTuple):
@@ -47,9 +49,17 @@ class RawTable(NamedTuple):
     """Anything that `as_rows` takes."""
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
-    """Each is "number", "text", "category" (of numbers), "date", "vector" or "identifier"."""
+    """Each is "number", "text" (words), "prose" (sentences), "category" (of numbers), "date",
+    "vector" or "identifier"."""
     coders: dict[str, Coder] | None = None
     """By title, how the columns were coded that are more than plain numbers."""
+    words: Any = None
+    """If any column has words, an array of objects in the shape of `data` with those as strings."""
+
+    def changed(self, change: Callable[[Any], Any]) -> RawTable:
+        """The table after a `change`, such as a choice of rows, to its arrays."""
+        words = None if self.words is None else change(self.words)
+        return self._replace(data=change(self.data), words=words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +132,8 @@ def as_rows(X: Any, *, allow_nan: bool = False) -> Rows:
         return X
     if isinstance(X, Samples) and X.shape[1:] == (0,):
         raise InputError(
-            "no column holds numbers; words, dates and lists are taken by FuzzyGraphClustering "
-            "and dfuzzy.features.TableFeatures"
+            "no column holds numbers; words, texts, dates and lists are taken by "
+            "FuzzyGraphClustering and dfuzzy.features.TableFeatures"
         )
     array = as_array(X)
     _check_shape(array.shape)
@@ -179,6 +189,19 @@ def as_unchecked_rows(array: Array | da.Array) -> Rows:
         recipes, graph = chunk_recipes(lazy)
         rows = Rows(shape, array.dtype, chunk_bounds, recipes, graph, from_memory=False)
     return replace(rows.reblock(bounds).on_workers(), made_by=None, resident=False)
+
+
+def with_draft(images: da.Array, draft: da.Array) -> da.Array:
+    """`images`, which now know a quicker and coarser decoding of themselves."""
+    vars(images)[_DRAFT] = images.name, draft
+    return images
+
+
+def draft_of(X: Any) -> Any:
+    """The draft of these very images if they have one, or else `X`."""
+    images = X.data if isinstance(X, Samples) else X
+    name, draft = getattr(images, "__dict__", {}).get(_DRAFT, (None, None))
+    return X if draft is None or name != images.name else draft
 
 
 def rows_in(values: Any) -> Rows:

@@ -42,7 +42,7 @@ _FEATURES_HELP = (
     "The default is auto, but images stay pixels for methods other than graph."
 )
 _KINDS_HELP = (
-    "Take a column as a measurement, amount, count, vector, category, date or identifier. "
+    "Take a column as a measurement, amount, count, vector, category, date, text or identifier. "
     "Repeatable."
 )
 _METHOD_HELP = "; ".join(f"{name}: {method.summary}" for name, method in METHODS.items()) + "."
@@ -170,6 +170,12 @@ def cluster(
     ] = "auto",
     method: Annotated[str, Option(metavar="NAME", help=_METHOD_HELP)] = "graph",
     features: Annotated[str | None, Option(metavar="NAME", help=_FEATURES_HELP)] = None,
+    network: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="Another network for images or texts: a Hub name or a folder."
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="PARAM=VALUE", help="A parameter of the method. Repeatable."),
@@ -199,7 +205,7 @@ def cluster(
     """Cluster samples, and store the labels, memberships and model."""
     model = build_model(method, parse_value(clusters), seed, settings or [], features)
     given, features = parse_kinds(kinds or []), parse_features(features, settings or [])
-    return lambda job: job.cluster(model, features, scale, given, workspace, align_to)
+    return lambda job: job.cluster(model, features, network, scale, given, workspace, align_to)
 
 
 @_job_command

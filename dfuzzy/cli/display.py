@@ -147,6 +147,8 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield _what_was_read(summary)
     if summary.get("scale") in _SCALES:
         yield _entry("Scaling", _SCALES[summary["scale"]])
+    if network := summary.get("pretrained"):
+        yield _entry("Network", network["model"])
     yield from _columns(summary.get("columns", {}))
     if missing := summary.get("missing"):
         fraction = missing["count"] / np.prod([summary["n_samples"], *summary["sample_shape"]])
@@ -198,7 +200,8 @@ def _what_was_read(summary: dict[str, Any]) -> str:
     size = " x ".join(f"{length:,}" for length in shape)
     what = f"rows of {size} columns" if len(shape) == 1 else f"images of {size}"
     where = ", ".join(inputs) if len(inputs) <= 3 else f"{inputs[0]} and {len(inputs) - 1} more"
-    read = f"Read {summary['n_samples']:,} {what} ({summary['dtype']}) from {where}"
+    what = "texts" if summary["dtype"] == "text" else f"{what} ({summary['dtype']})"
+    read = f"Read {summary['n_samples']:,} {what} from {where}"
     skipped = [f"skipped as unreadable: {listing(summary['skipped'])}"] * bool(summary["skipped"])
     return "; ".join([read, *summary["notes"], *skipped])
 

@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from logging.handlers import BufferingHandler
@@ -25,7 +25,13 @@ from dfuzzy.io.inputs import is_dataset, recorded
 from dfuzzy.io.open import Reading
 from dfuzzy.io.source import expand
 from dfuzzy.parameters import check_cluster_count, is_auto
-from dfuzzy.pipeline import final_step, fit_pipeline, predict_into, table_features
+from dfuzzy.pipeline import (
+    final_step,
+    fit_pipeline,
+    predict_into,
+    pretrained_features,
+    table_features,
+)
 from dfuzzy.results.alignment import Previous
 from dfuzzy.results.arrays import Tally
 from dfuzzy.results.output import Output, check_output
@@ -49,6 +55,7 @@ class Job:
         self,
         model: Any,
         features: str | None,
+        network: str | None,
         scale: str,
         kinds: dict[str, str],
         workspace: str | None,
@@ -64,7 +71,9 @@ class Job:
             kinds = _kinds_in(samples, kinds)
             if not is_auto(n_clusters := final_step(model).n_clusters):
                 check_cluster_count(n_clusters, samples.shape)
-            if samples.shape[3:] >= (3,) and not (features or hasattr(model, "features")):
+            if samples.shape[3:] >= (3,) and not (
+                features or network or hasattr(model, "features")
+            ):
                 progress.logger.warning(
                     "this method compares colour images pixel by pixel, which says little about "
                     "what they show; try --features pretrained"
@@ -76,8 +85,10 @@ class Job:
                 self._running(opened.url if opened else None),
                 saving_at_once(),
             ):
-                model, chosen, missing = fit_pipeline(model, samples, scale, kinds, features)
-                if samples.raw is not None and not table_features(model):
+                model, chosen, missing = fit_pipeline(
+                    model, samples, scale, kinds, features, network
+                )
+                if samples.raw and not (table_features(model) or pretrained_features(model)):
                     progress.logger.warning("only the columns of numbers were clustered")
                 attributes: dict[str, Any] = {"scale": chosen}
                 if previous:
@@ -115,7 +126,8 @@ class Job:
                 ids=samples.ids,
                 attributes=attributes,
             )
-            with self._running():
+            network = pretrained_features(model)
+            with self._running(), network.paced(len(samples)) if network else nullcontext():
                 tally, missing = predict_into(write, model, samples)
         return self._summary(samples, tally, truth) | {"missing": missing} | observed
 
@@ -144,11 +156,18 @@ class Job:
             "inputs": list(map(urls.shown, self.reading.inputs)),
             "n_samples": len(samples),
             "sample_shape": list(shape) if samples.raw is None else [len(samples.raw.kinds)],
-            "dtype": str(samples.data.dtype),
+            "dtype": "text"
+            if samples.raw and samples.raw.kinds == ("prose",)
+            else str(samples.data.dtype),
             "notes": list(map(with_options, samples.notes)),
             "skipped": list(samples.skipped),
             "output": result.name,
             "method": result.attributes["method"],
+            **{
+                k: result.attributes[k]
+                for k in ("features", "pretrained")
+                if k in result.attributes
+            },
             **measure(result, tally, truth),
         }
 

@@ -30,7 +30,14 @@ _STATUSES = {
 _PARAMETER = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 _OPTIONS = {
     name: f"--{name.replace('_', '-')}"
-    for name in (*Options.__annotations__, "overwrite", "scale", "min_membership", "device")
+    for name in (
+        *Options.__annotations__,
+        "overwrite",
+        "scale",
+        "min_membership",
+        "device",
+        "network",
+    )
 } | {"label_column": "--truth", "features": "--features", "kinds": "--as"}
 
 

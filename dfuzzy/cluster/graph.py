@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from dfuzzy import progress
@@ -14,12 +13,17 @@ from dfuzzy.base import BlockTransformer
 from dfuzzy.blocks import Broadcast, Rows, as_rows, block_bounds, fetch, hold, hold_part
 from dfuzzy.blocks.inputs import RawTable
 from dfuzzy.blocks.lasting import mapped_lazily
-from dfuzzy.blocks.tables import as_table
+from dfuzzy.blocks.tables import table_rows
 from dfuzzy.cluster.counting import MOST_CLUSTERS, weigh_counts
 from dfuzzy.cluster.kept_graph import GraphKeeper
 from dfuzzy.errors import InputError
-from dfuzzy.features.gradient import GradientFeatures, are_images
-from dfuzzy.features.pretrained import PretrainedFeatures, are_colour_images
+from dfuzzy.features.choice import (
+    choose_features,
+    runs_network,
+    taken_input,
+    text_neighbors,
+    whitening,
+)
 from dfuzzy.features.table import TableFeatures
 from dfuzzy.kernels.kmeans import draw_rows
 from dfuzzy.neighbors.far_rows import Gathered, rare_groups
@@ -68,13 +72,15 @@ class FuzzyGraphClustering(GraphKeeper):
         "auto" finds it, and gives 1 for a cloud without groups.
     features : "auto", "gradient", "pretrained", "none" or a dfuzzy transformer, default="auto"
         What describes a sample. "auto" is "pretrained" for colour images, which needs the
-        ``photos`` extra, "gradient" for grey images, and `TableFeatures` for tables, which may then
-        hold words, dates, lists and gaps. "none" takes the numbers as they are.
+        ``photos`` extra, and for grey textures and scenes; "gradient" for other grey images; and
+        `TableFeatures` for a list of strings and for tables, which may then hold words, texts,
+        dates, lists and gaps. "none" takes the numbers as they are.
     n_components : int, default=64
         Wider rows are reduced to this many principal components, partly whitened if the rows are
         gradient features.
     n_neighbors : int or "auto", default="auto"
-        The neighbours of each row. "auto" is 10 (100 in one column), or fewer for small clusters.
+        The neighbours of each row. "auto" is 10 (100 in one column, up to 64 for texts), or fewer
+        for small clusters.
     n_init : int, default=6
         The number of independent starts.
     max_fit_samples : int, default=1_000_000
@@ -144,22 +150,17 @@ class FuzzyGraphClustering(GraphKeeper):
         return tags
 
     def _raw(self, X: Any, is_new: bool = False) -> Any:
-        features = self.features_ if is_new else self.features
-        if isinstance(features, TableFeatures):
-            return features._raw(X, is_new)
-        return as_table(X) if is_auto(features) else X
+        return taken_input(self.features_ if is_new else self.features, X, is_new)
 
     def _input_rows(self, X: Any) -> Rows:
         # Only a table may have gaps.
-        return as_rows(X, allow_nan=isinstance(X, RawTable))
+        return table_rows(X) if isinstance(X, RawTable) else as_rows(X)
 
     def _fit(self, rows: Rows) -> None:
         count = self._check_parameters(rows)
         seed = resolve_seed(self.random_state)
         described = self._describe(rows)
-        (table, numbers, places, apart), residuals = self._reduce(
-            described or rows, count or 1, seed
-        )
+        (table, numbers, places, apart), residuals = self._reduce(rows, described, count or 1, seed)
         self.n_fit_samples_, repeats = len(places), np.bincount(places)
         self.n_clusters_ = (
             fillable_count(count, len(repeats))
@@ -235,34 +236,27 @@ class FuzzyGraphClustering(GraphKeeper):
 
     def _describe(self, rows: Rows) -> Rows | None:
         """Choose the features. A network's are too costly to make twice, so they are made now."""
-        self.features_: BlockTransformer | None = None
-        if isinstance(self.features, BlockTransformer):
-            self.features_ = clone(self.features)
-        elif self.features == "pretrained" or (self.features == "auto" and are_colour_images(rows)):
-            self.features_ = PretrainedFeatures()
-        elif self.features == "gradient" or (self.features == "auto" and are_images(rows.shape)):
-            self.features_ = GradientFeatures()
-        elif self.features == "auto" and len(rows.shape) == 2:
-            self.features_ = TableFeatures()
-        if isinstance(self.features_, PretrainedFeatures):
-            return self.features_.fit(rows).cached_rows(rows)
+        self.features_ = choose_features(self.features, rows)
+        if self.features_ is not None and runs_network(self.features_, rows):
+            return self.features_.fit_rows(self._with_columns(rows))
         return None
 
-    def _reduce(self, rows: Rows, fewest: int, seed: int) -> tuple[Gathered, Array]:
+    def _reduce(
+        self, rows: Rows, features: Rows | None, fewest: int, seed: int
+    ) -> tuple[Gathered, Array]:
         """Fit the features and the reduction. Gives the drawn rows' residuals too."""
-        is_described = isinstance(self.features_, PretrainedFeatures)
+        rows, is_described = features or rows, features is not None
         with progress.stage("reading"):
             draw = draw_samples(rows, self.max_fit_samples, fewest, seed)
             if self.features_ is not None and not is_described:
                 self.features_.fit(self._with_columns(draw.training.rows))
-        if isinstance(self.features_, TableFeatures):
+        if isinstance(self.features_, TableFeatures) and not is_described:
             self.features_.widen(draw.training.numbers, draw.gaps)
 
         def described(rows: Rows) -> Rows:
             return rows if is_described else self._described(rows)
 
-        # Other columns may be mostly noise beyond the first few, which whitening would raise.
-        whiten = isinstance(self.features_, GradientFeatures)
+        whiten = whitening(self.features_)
         drawn, training = described(draw.drawn.rows), described(draw.training.rows)
         self.reduction_, table, places, residuals = reduced_table(
             drawn, self.n_components, seed, whiten, training
@@ -280,13 +274,14 @@ class FuzzyGraphClustering(GraphKeeper):
         return rare_groups(table, places, draw, reduced, rows, seed), residuals
 
     def _with_columns(self, rows: Rows) -> Rows | RawTable:
-        if not isinstance(self.features_, TableFeatures) or len(rows.shape) > 2:
+        takes_columns = isinstance(self.features_, TableFeatures) or rows.dtype == object
+        if not takes_columns or len(rows.shape) > 2:
             return rows
         types = getattr(self, "feature_types_in_", ["number"] * rows.width)
         names, coders = (
             getattr(self, name, None) for name in ("feature_names_in_", "feature_coders_")
         )
-        return RawTable(rows, names, tuple(types), coders)
+        return RawTable(rows, None if names is None else tuple(names), tuple(types), coders)
 
     @property
     def _n_numbers(self) -> int | None:
@@ -296,12 +291,14 @@ class FuzzyGraphClustering(GraphKeeper):
         n_numbers, n_categories = (len(part.columns) for part in self.features_.encoding_[:2])
         return n_numbers if n_categories and n_numbers <= constants.MOST_CLASS_NUMBERS else None
 
-    def _linker(self, n_rows: int, count: int, seed: int) -> Linker:
+    def _linker(self, n_rows: int, count: int | None, seed: int) -> Linker:
         if is_auto(self.n_neighbors):
             most = (
                 constants.NEIGHBORS if self.reduction_.width > 1 else constants.NEIGHBORS_ON_A_LINE
             )
-            wanted = np.clip(n_rows // (3 * count), constants.FEWEST_ROWS - 1, most)
+            # Before the count is known, as for the fewest groups there can be.
+            wanted = np.clip(n_rows // (3 * (count or 2)), constants.FEWEST_ROWS - 1, most)
+            wanted = max(wanted, text_neighbors(self.features_, n_rows, count))
         else:
             wanted = self.n_neighbors
         return Linker(min(int(wanted), n_rows - 1), self._n_numbers is not None, seed)
@@ -312,7 +309,7 @@ class FuzzyGraphClustering(GraphKeeper):
             if (n_numbers := self._n_numbers) is not None and len(repeats) > 1:
                 settings = repeats, self.reduction_, n_numbers, seed
                 has_groups = fetch(has_classes, table, *settings, name="test-classes")
-            linker = self._linker(len(repeats), 2, seed)  # as for the fewest groups there can be
+            linker = self._linker(len(repeats), None, seed)
             self.count_evidence_ = weigh_counts(table, repeats, apart, linker, has_groups)
         count, self.runners_up_ = best_counts(self.count_evidence_)
         return count

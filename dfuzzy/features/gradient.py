@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dfuzzy._types import Array
 from dfuzzy.base import BlockTransformer
 from dfuzzy.blocks import Rows
 from dfuzzy.errors import InputError
@@ -49,10 +50,8 @@ class GradientFeatures(BlockTransformer):
         down, across = grid_shape(rows.shape[1], rows.shape[2], self.cells_)
         self.n_components_ = DIRECTIONS * down * across
         if is_auto(check_choice("straighten", self.straighten, ("auto", True, False))):
-            # A few blocks, as reading them all once more could cost as much as the features do.
-            some = np.unique(np.linspace(0, len(rows.recipes) - 1, _BLOCKS_SEEN, dtype=int))
-            plain = np.concatenate(rows.each(plain_fractions, name="borders", only=some.tolist()))
-            self.straighten_ = bool(plain.sum() > _PLAIN_FRACTION * len(plain))
+            plain = rows.each(plain_fractions, name="borders", only=spread_blocks(rows))
+            self.straighten_ = are_figures(np.concatenate(plain))
         else:
             self.straighten_ = bool(self.straighten)
 
@@ -64,15 +63,25 @@ class GradientFeatures(BlockTransformer):
         )
 
 
+def spread_blocks(rows: Rows) -> list[int]:
+    """A few blocks to judge by, as reading all once more could cost as much as the features do."""
+    return sorted({*np.linspace(0, len(rows.recipes) - 1, _BLOCKS_SEEN, dtype=int).tolist()})
+
+
+def are_figures(plain: Array) -> bool:
+    """Whether images with these `plain_fractions` are figures on a plain ground."""
+    return bool(plain.sum() > _PLAIN_FRACTION * len(plain))
+
+
 def are_images(shape: tuple[int, ...]) -> bool:
     """Whether samples of this shape are grey images, or images with their colour bands last."""
     return len(shape) == 3 or (len(shape) == 4 and shape[3] <= 4)
 
 
-def check_images(kind: str, shape: tuple[int, ...]) -> None:
+def check_images(kind: str, shape: tuple[int, ...], others: str = "") -> None:
     """Refuse other samples, for this `kind` of features."""
     if not are_images(shape):
         raise InputError(
             f"{kind} features need images of shape (n, height, width), or with up to "
-            f"4 colour bands last; got shape {shape}"
+            f"4 colour bands last{others}; got shape {shape}"
         )

@@ -1,33 +1,42 @@
-"""Find, load and run a pretrained image network. PyTorch is imported only when one is used."""
+"""Load and run a pretrained image network. PyTorch is imported only when one is used."""
 
-import hashlib
+import inspect
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.errors import InputError, request_fault
+from dfuzzy.errors import InputError
 from dfuzzy.features.device import find_device, running_on
-from dfuzzy.features.preprocessing import Step, split_processor
+from dfuzzy.features.preprocessing import Step, resizing_steps, split_processor
 from dfuzzy.features.replay import Replay
+from dfuzzy.features.weights import (
+    MODEL_FILES,
+    SAFELY,
+    find_model,
+    load_model,
+    model_folder,
+    trying,
+)
 
 PACKAGES = ("torch", "transformers")
+INSTALL = 'run pip install ".[photos]" in dfuzzy\'s checkout'
 
-_WEIGHTS = "model*.safetensors"
-_FILES = ("config.json", "*processor_config.json", _WEIGHTS, "model.safetensors.index.json")
-_loading = threading.Lock()
+loading = threading.Lock()
+
+_PATCH_WEIGHT = 0.7
+_PROBE_SIDES = (3, 10, 40)
 
 
 @dataclass(frozen=True)
 class Network:
-    """One exact version of a model. It travels as two names, and each process loads it once."""
+    """One exact version of a model. It travels as a few names, and each process loads it once."""
 
     name: str
     """A name on the Hugging Face Hub, or the full path of a folder."""
@@ -35,42 +44,74 @@ class Network:
     """A commit on the Hub, or the SHA-256 of the folder's files."""
     device: str = "auto"
     """Where it is to run, in the words of `check_device`."""
+    precision: str = "float32"
+    """Or "int8", which applies on the CPUs that are fast at it."""
+    image_size: int | None = None
+    """The side to which whole images are scaled, in place of the model's own scaling and crop."""
+    pooling: str = "model"
+    """Or "layers"."""
+
+    FILES: ClassVar[tuple[str, ...]] = (*MODEL_FILES, "*processor_config.json")
+    MISSING: ClassVar[str] = (
+        f"a pretrained network, which colour photos need, is not installed: {INSTALL}, "
+        'or go by edges alone with `features="gradient"`'
+    )
 
     @classmethod
-    def find(cls, model: str, revision: str | None) -> "Network":
+    def find(cls, model: str, revision: str | None) -> Self:
         """Look up what a name, with a branch or tag, or a folder stands for right now."""
-        _check_installed()
-        folder = Path(model).expanduser()
-        if not folder.is_absolute() and not folder.is_dir():
-            return cls(model, _download(model, revision).name)
-        found = cls(str(folder.resolve()), _digest(folder))
-        if revision not in (None, found.revision):
-            raise InputError(f"the model in {model} has revision {found.revision}, not {revision}")
-        return found
+        if not is_installed():
+            raise InputError(cls.MISSING)
+        return cls(*find_model(model, revision, cls.FILES))
 
     def place(self) -> str:
         """The device on which this process runs it."""
-        _check_installed()
+        if not is_installed():
+            raise InputError(self.MISSING)
         return find_device(self.device)
+
+    def placed(self) -> Self:
+        """As this process runs it: with its device, and the precision that suits that."""
+        from dfuzzy.features.eight_bits import is_fast_here
+
+        device = self.place()
+        precision = self.precision if device == "cpu" and is_fast_here() else "float32"
+        return replace(self, device=device, precision=precision)
+
+    def prepared(self, samples: Array) -> Array:
+        """Samples in the form that it is called with, and by which their features are cached."""
+        return rgb_bytes(samples)
 
     def __call__(self, images: Array) -> Array:
         """One row of features for each image of RGB bytes."""
-        device = self.place()
-        with _loading:
-            steps = _load(self.name, self.revision, device)
+        self.place()  # which names a missing PyTorch
         import torch
 
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # Dask owns the cores, and a threaded sum has no fixed order
-        try:
-            with _loading:
-                prepare, run = steps(images.shape[1:])
+        with one_thread():
+            with loading:
+                prepare, run = _load(placed := self.placed())(images.shape[1:])
             pixels = prepare(images)
-            with running_on(device), torch.inference_mode():
+            with running_on(placed.device), torch.inference_mode():
                 features: Array = run(pixels).numpy()
-        finally:
-            torch.set_num_threads(threads)
         return features.copy()  # a view would keep every token of the batch alive
+
+
+def is_installed() -> bool:
+    """Whether the libraries are there that run a network."""
+    return all(map(find_spec, PACKAGES))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Dask owns the cores, and a threaded sum has no fixed order."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def rgb_bytes(images: Array) -> Array:
@@ -85,83 +126,52 @@ def rgb_bytes(images: Array) -> Array:
     return scaled
 
 
-def _check_installed() -> None:
-    if not all(map(find_spec, PACKAGES)):
-        raise InputError(
-            'a pretrained network, which colour photos need, is not installed: run pip install ".'
-            '[photos]" in dfuzzy\'s checkout, or go by edges alone with `features="gradient"`'
-        )
-
-
-def _digest(folder: Path) -> str:
-    if not folder.is_dir():
-        raise FileNotFoundError(f"the model folder {folder} does not exist")
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _download(name: str, revision: str | None) -> Path:
-    """The local copy of a model on the Hub. The folder is named after its commit."""
-    from huggingface_hub import is_offline_mode, snapshot_download
-
-    fetch = partial(snapshot_download, name, revision=revision, allow_patterns=list(_FILES))
-    try:
-        with _quiet():
-            return Path(fetch())
-    except Exception as error:  # the Hub's two HTTP clients raise errors of many types
-        fault, reason = request_fault(error, "the Hugging Face Hub"), _first_line(error)
-        is_wrong = isinstance(fault or error, ValueError | FileNotFoundError | PermissionError)
-    if is_wrong or is_offline_mode():
-        raise InputError(
-            f"{name} is not a folder, and could not be fetched from the Hugging Face Hub: {reason}"
-        )
-    with suppress(OSError):
-        return Path(fetch(local_files_only=True))
-    raise ConnectionError(f"could not fetch {name}: {fault or reason}")
-
-
 @lru_cache(maxsize=4)
-def _load(name: str, revision: str, device: str) -> Callable[..., tuple[Step, Step]]:
+def _load(network: Network) -> Callable[..., tuple[Step, Step]]:
     """The function that gives this model's `_steps` for a shape of image."""
-    from safetensors import SafetensorError
-    from transformers import AutoImageProcessor, AutoModel
+    import torch
+    from transformers import AutoImageProcessor
 
-    folder = Path(name)
-    if not folder.is_absolute():
-        folder = _download(name, revision)
-    elif _digest(folder) != revision:
-        raise InputError(f"the model in {folder} has changed since the fit")
-    if not any(folder.glob(_WEIGHTS)):
-        raise InputError(f"{name} has no safetensors weights, and no others are safe")
-    safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-    try:
-        with _quiet():
-            processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **safely)
-            model, report = AutoModel.from_pretrained(
-                folder,
-                use_safetensors=True,
-                use_kernels=False,  # or it may fetch compiled code from the Hub, and run it
-                dtype="float32",
-                output_loading_info=True,
-                **safely,
-            )
-    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"cannot use {name} on images: {_first_line(error)}") from None
-    # What a file lacks is filled with random numbers. ViT classifiers lack the pooling layer.
-    missing = sorted(report["missing_keys"])
-    if needed := [key for key in missing if "pooler" not in key]:
-        raise InputError(f"the weights of {name} lack {needed[0]}")
-    with running_on(device):
-        forward = partial(_features, model.eval().to(device), pooled=not missing)
-    return lru_cache(maxsize=2)(partial(_steps, processor, forward, device))
+    from dfuzzy.features.eight_bits import quantize
+
+    folder = model_folder(network.name, network.revision, network.FILES)
+    with trying(network.name, "images"):
+        processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **SAFELY)
+        model, has_pooler = load_model(network.name, folder)
+        # A model of text and images, such as CLIP, has a method for the images alone.
+        see = getattr(model, "get_image_features", model.forward)
+        if network.image_size and "interpolate_pos_encoding" in inspect.signature(see).parameters:
+            see = partial(see, interpolate_pos_encoding=True)
+        forward = partial(_own_features, see, has_pooler)
+        if network.pooling == "layers":
+            forward = partial(_layer_features, see, model.layernorm)
+        split = partial(split_processor, processor)
+        if network.image_size:
+            split = partial(resizing_steps, processor, network.image_size)
+
+        def probe() -> Any:
+            """Run it on random patterns, from coarse to fine."""
+            rng, pixels = np.random.default_rng(0), []
+            for side in _PROBE_SIDES:
+                start, finish = split((side, side, 3))
+                pixels.append(finish(start(rng.integers(256, size=(1, side, side, 3), dtype="u1"))))
+            return forward(torch.cat(pixels))
+
+        if network.precision == "int8":
+            quantize(model, probe)
+        elif network.image_size or network.pooling != "model":  # which not every model takes
+            with torch.inference_mode():
+                probe()
+    with running_on(network.device):
+        model.to(network.device)
+    return lru_cache(maxsize=2)(partial(_steps, split, forward, network.device))
 
 
-def _steps(processor: Any, forward: Step, device: str, shape: tuple[int, ...]) -> tuple[Step, Step]:
+def _steps(
+    split: Callable[..., tuple[Step, Step]], forward: Step, device: str, shape: tuple[int, ...]
+) -> tuple[Step, Step]:
     """From images to a tensor, which is work for the CPU, and from that to features."""
-    start, finish = split_processor(processor, shape)
+    start, finish = split(shape)
 
     def run(pixels: Any) -> Any:
         return forward(finish(pixels))
@@ -169,34 +179,22 @@ def _steps(processor: Any, forward: Step, device: str, shape: tuple[int, ...]) -
     return start, run if device == "cpu" else Replay(run, device)
 
 
-def _features(model: Any, pixels: Any, pooled: bool) -> Any:
-    # A model of text and images, such as CLIP, has a method for the images alone.
-    output = getattr(model, "get_image_features", model)(pixel_values=pixels)
-    if pooled and output.get("pooler_output") is not None:
+def _layer_features(see: Callable[..., Any], norm: Step, pixels: Any) -> Any:
+    """The first token says what is shown, and earlier patches keep more of colour and texture."""
+    import torch
+
+    output, unit = (
+        see(pixel_values=pixels, output_hidden_states=True),
+        torch.nn.functional.normalize,
+    )
+    layers = output.hidden_states
+    patches = norm(layers[2 * len(layers) // 3])[:, 1:].mean(1)
+    return torch.cat([unit(output.last_hidden_state[:, 0]), _PATCH_WEIGHT * unit(patches)], 1)
+
+
+def _own_features(see: Callable[..., Any], has_pooler: bool, pixels: Any) -> Any:
+    output = see(pixel_values=pixels)
+    if has_pooler and output.get("pooler_output") is not None:
         return output.pooler_output.flatten(1)
     hidden = output.last_hidden_state
     return hidden[:, 0] if hidden.ndim == 3 else hidden.flatten(2).mean(2)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep the bars and load reports of Transformers and the Hub out of our own progress."""
-    from huggingface_hub import logging as hub_logging
-    from transformers.utils import logging
-
-    hub_level = hub_logging.get_verbosity()
-    hub_logging.set_verbosity_error()
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        hub_logging.set_verbosity(hub_level)
-        if bars:
-            logging.enable_progress_bar()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:200]

@@ -37,6 +37,19 @@ def split_processor(processor: Any, shape: tuple[int, ...]) -> tuple[Step, Step]
     return processed, lambda pixels: pixels
 
 
+def resizing_steps(processor: Any, side: int, shape: tuple[int, ...]) -> tuple[Step, Step]:
+    """As `split_processor`, but that images of any `shape` are scaled whole to this `side`."""
+    import torch
+    from PIL import Image
+
+    def resized(images: Array) -> Any:
+        bicubic = Image.Resampling.BICUBIC
+        scaled = [Image.fromarray(image).resize((side, side), bicubic) for image in images]
+        return torch.from_numpy(np.stack(list(map(np.asarray, scaled))))
+
+    return resized, lambda pixels: _standardise(processor, _middle(pixels, side, side))
+
+
 def _middle(pixels: Any, height: int, width: int) -> Any:
     """The middle of each image, with its channels first."""
     top, left = (pixels.shape[1] - height) // 2, (pixels.shape[2] - width) // 2

@@ -1,10 +1,11 @@
-"""Features of photos from a pretrained network."""
+"""Features of photos and texts from a pretrained network."""
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,42 +13,72 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.base import BlockTransformer
 from dfuzzy.blocks import Rows, block_bounds, even_bounds
+from dfuzzy.blocks.coding import Coder
 from dfuzzy.blocks.fingerprint import Lineage, fingerprint
+from dfuzzy.blocks.inputs import RawTable, draft_of
 from dfuzzy.blocks.stages import current_workspace
+from dfuzzy.blocks.tables import as_table, lone_column
+from dfuzzy.blocks.texts import are_blank
 from dfuzzy.errors import InputError
 from dfuzzy.features.device import check_device
-from dfuzzy.features.gradient import are_images, check_images
-from dfuzzy.features.network import PACKAGES, Network, rgb_bytes
-from dfuzzy.kernels.numbers import float_dtype
+from dfuzzy.features.gradient import check_images
+from dfuzzy.features.network import PACKAGES, Network
+from dfuzzy.features.sentences import TextNetwork
 from dfuzzy.parameters import check_choice, check_integer, is_auto, with_parameters
 from dfuzzy.storage.row_cache import RowCache, pack
 
-_KIND = "photo-features"
-_RECIPE = 1  # raise this when the same pixels and model give other features than before
-_TASK_IMAGES = 32  # some seconds of work, which is all that a killed task loses
-_CPU_BATCH = 8  # more is no faster there, and takes more memory
+_RECIPE = 1  # raise this when the same samples and settings give other features than before
+_IMAGE_SIZE = 196
+_CPU_BATCH = 4  # more is no faster there, and takes more memory
+
+
+class _Medium(NamedTuple):
+    unit: str
+    stage: str
+    network: type[Network]
+    model: str
+    task_rows: int
+    """Some seconds of work at most, which is all that a killed task loses."""
+
+
+IMAGES = _Medium("images", "photo-features", Network, "facebook/dinov2-small", 32)
+TEXTS = _Medium(
+    "texts", "text-features", TextNetwork, "sentence-transformers/all-MiniLM-L6-v2", 512
+)
 
 
 @with_parameters
 class PretrainedFeatures(BlockTransformer):
-    """Describe each image by what a pretrained network sees in it.
+    """Describe each image or text by what a pretrained network finds in it.
 
-    A model given by name or folder needs the ``photos`` extra. It gets each image in RGB, through
-    its own preprocessing, and runs in float32, on a GPU where there is one. In a workspace its
-    features are kept by each image's content, so that a later fit embeds only new images.
+    A model given by name or folder needs the ``photos`` extra, and runs on a GPU where there is
+    one. Texts are a list of strings, or a table with one column of them. In a workspace the
+    features are kept by each sample's content, so that a later fit embeds only new samples.
 
     Parameters
     ----------
-    model : str, path or callable, default="facebook/dinov2-small"
-        An image model on the Hugging Face Hub, or a folder that holds one. Only safetensors
-        weights are read, and no code that comes with a model is run. A callable gets a batch of
-        images as they are in ``X``, perhaps from several threads, and returns a row for each.
-        Its features are not kept in a workspace, and an estimator that holds it cannot be saved.
+    model : str, path or callable, default="auto"
+        A model on the Hugging Face Hub, or a folder that holds one. "auto" is
+        ``facebook/dinov2-small`` for images and ``sentence-transformers/all-MiniLM-L6-v2`` for
+        texts. Only safetensors weights are read, and no code that comes with a model is run. A
+        callable gets a batch of images as they are in ``X``, or an array of strings, perhaps from
+        several threads, and returns a row for each. Its features are not kept in a workspace, and
+        an estimator that holds it cannot be saved.
     revision : str, optional
         A branch, tag or commit on the Hub. By default, the main branch at the time of the fit.
+    image_size : int, "model" or "auto", default="auto"
+        The side to which whole images are scaled. "model" scales and crops as the model's own
+        preprocessing does. "auto" is 196 for the default model, and "model" for others.
+    pooling : {"auto", "model", "layers"}, default="auto"
+        What describes an image: the model's own pooled output, or for a vision transformer its
+        first token and the mean of its patches two thirds of the way up. "auto" is "layers" for
+        the default model, and "model" for others.
+    precision : {"auto", "int8", "float32"}, default="auto"
+        "int8" runs the linear layers in 8 bits on a CPU with AVX-512 VNNI, and in float32
+        elsewhere, as on a GPU. "auto" is that for the default models, and "float32" for others.
     batch_size : int or "auto", default="auto"
-        The most images that the model gets at once. A task has at most 32. "auto" is all of them
-        on a GPU, and otherwise 8.
+        The most samples that the model gets at once. A task has at most 32 images or 512 texts.
+        "auto" is 4 images on a CPU, and otherwise all of them.
     normalize : bool, default=True
         Whether rows are scaled to unit length.
     device : str, default="auto"
@@ -61,6 +92,8 @@ class PretrainedFeatures(BlockTransformer):
         The model's name, or the full path of its folder. None for a callable.
     revision_ : str or None
         The commit, or the SHA-256 of the folder's files. `transform` uses exactly this one.
+    settings_ : dict
+        The image size, pooling and precision, where they are not the model's own and float32.
 
     Examples
     --------
@@ -70,53 +103,116 @@ class PretrainedFeatures(BlockTransformer):
     array([[0. , 0.6, 0.8]])
     """
 
-    model: str | os.PathLike[str] | Callable[[Array], Any] = "facebook/dinov2-small"
+    model: str | os.PathLike[str] | Callable[[Array], Any] = "auto"
     _: KW_ONLY
     revision: str | None = None
+    image_size: int | str = "auto"
+    pooling: str = "auto"
+    precision: str = "auto"
     batch_size: int | str = "auto"
     normalize: bool = True
     device: str = "auto"
+
+    def _raw(self, X: Any, is_new: bool = False) -> Any:
+        table = X if is_new and self._medium is IMAGES else as_table(X)
+        if not isinstance(table, RawTable):
+            # Scaling images down hides how coarsely they were decoded.
+            settings = getattr(self, "settings_", {}) if is_new else self._settings(IMAGES)
+            return draft_of(X) if settings.get("image_size", np.inf) <= _IMAGE_SIZE else X
+        names = table.names or ()
+        if is_new and (title := getattr(self, "feature_names_in_", [None])[0]) in names:
+            table = as_table(X, {title: Coder("prose")})
+            return lone_column(table, (table.names or ()).index(title))
+        for kind in ("prose", "text"):
+            if len(places := np.flatnonzero(np.equal(table.kinds, kind))) == 1:
+                return lone_column(table, int(places[0]))
+            if len(places):
+                raise InputError(
+                    f"pretrained features take one column of text, but there are {len(places)}; "
+                    "choose one with `columns`, or let TableFeatures take them all"
+                )
+        if is_new:
+            raise InputError("the fit was to texts, but X has none")
+        return X
 
     def _fit(self, rows: Rows) -> None:
         size = self.batch_size
         self.batch_size_ = None if is_auto(size) else check_integer("batch_size", size)
         check_device(self.device)
         self.normalize_ = check_choice("normalize", self.normalize, [True, False])
-        check_images("pretrained", rows.shape)
+        if rows.dtype == object:
+            probe = np.array([["A text."]], object)
+        else:
+            check_images("pretrained", rows.shape, ", or texts")
+            probe = np.random.default_rng(0).integers(256, size=(1, *rows.shape[1:]))
         if not self.model or not (
             callable(self.model) or isinstance(self.model, str | os.PathLike)
         ):
             raise InputError(f"model must be a name, a folder or a callable; got {self.model!r}")
         self.model_ = self.revision_ = None
+        self.settings_: dict[str, Any] = {}
         with progress.stage("loading the network"):
             if not callable(self.model):
-                network = Network.find(os.fspath(self.model), self.revision)
+                name = self._medium.model if is_auto(self.model) else os.fspath(self.model)
+                self.settings_ = self._settings(self._medium)
+                network = self._medium.network.find(name, self.revision)
                 self.model_, self.revision_ = network.name, network.revision
-            probe = np.random.default_rng(0).integers(256, size=(1, *rows.shape[1:]))
             embedder = self._embedder("cpu")  # the GPUs may all be on other machines
-            self.n_components_ = _embed(probe.astype(rows.dtype), embedder, None).shape[1]
+            self.n_components_ = _embed(probe.astype(rows.dtype), embedder, None, "f4").shape[1]
 
-    def _fitted_rows(self, rows: Rows) -> Rows:
-        # Embedded now, so that the next step of a pipeline may pass over them freely.
+    @property
+    def _medium(self) -> _Medium:
+        return TEXTS if len(self.sample_shape_) == 1 else IMAGES
+
+    def _settings(self, medium: _Medium) -> dict[str, Any]:
+        """The defaults are tuned to the default models. Others run as their makers ran them."""
+        size, is_default = self.image_size, self.model in ("auto", medium.model)
+        given = {
+            "precision": check_choice("precision", self.precision, ["auto", "int8", "float32"]),
+            "pooling": check_choice("pooling", self.pooling, ["auto", "model", "layers"]),
+            "image_size": size if size in ("auto", "model") else check_integer("image_size", size),
+        }
+        tuned: dict[str, Any] = {"precision": "int8"}
+        if medium is IMAGES:
+            tuned |= {"pooling": "layers", "image_size": _IMAGE_SIZE}
+        chosen = {
+            name: value if is_auto(given[name]) else given[name]
+            for name, value in tuned.items()
+            if is_default or not is_auto(given[name])
+        }
+        return {name: value for name, value in chosen.items() if value not in ("model", "float32")}
+
+    def fit_rows(self, X: Any) -> Rows:
+        """Fit to `X` and embed it now, so that the next step may pass over the rows freely."""
+        rows = self.fit(X)._new_rows(X)
+        if self._medium is TEXTS:
+            note_blank_texts(rows)
         return self.cached_rows(rows)
 
     def transform_rows(self, rows: Rows) -> Rows:
-        """The features of images of the fitted shape, lazily. Each pass runs the network."""
+        """The features of samples of the fitted shape, lazily. Each pass runs the network."""
         return self._features(rows, self._cache())
 
     def cached_rows(self, rows: Rows) -> Rows:
         """The same features, computed now and kept in memory for any number of passes."""
+        unit, stage = self._medium[:2]
         with progress.stage("features"):
             cache, workspace = self._cache(), current_workspace()
-            features = self._features(rows, cache).cache("embed-images", always=True)
+            with self.paced(len(rows)):
+                features = self._features(rows, cache).cache(f"embed-{unit}", always=True)
             if cache and workspace and pack(cache.url) < len(rows) and cache.files:
-                workspace.reused.append(_KIND)
+                workspace.reused.append(stage)
         # Later stages know them by their content, which works for a callable too.
         return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
 
+    def paced(self, count: int) -> AbstractContextManager[None]:
+        """Inside this context, a pass that embeds `count` samples reports its rate."""
+        return progress.paced(count, self._medium.unit)
+
     def _embedder(self, device: str) -> "_Embedder":
         if self.model_ is not None and self.revision_ is not None:
-            network = Network(self.model_, self.revision_, device)
+            settings = getattr(self, "settings_", {})  # format 1 has none
+            network = self._medium.network(self.model_, self.revision_, device, **settings)
             return _Embedder(network, self.batch_size_, self.normalize_)
         if not callable(self.model):
             raise InputError("model was a callable in the fit; set it again with set_params")
@@ -127,36 +223,47 @@ class PretrainedFeatures(BlockTransformer):
         if workspace is None or self.revision_ is None:
             return None
         releases = [version(name).partition("+")[0] for name in PACKAGES]  # without +cpu or +cu130
-        identity = (self.revision_, _RECIPE, releases)
+        identity = (
+            self.revision_,
+            _RECIPE,
+            releases,
+            *sorted(getattr(self, "settings_", {}).items()),
+        )
         # The build is no part of it, so that the cache outlives an upgrade.
-        digest = fingerprint(_KIND, self.n_components_, [identity])
-        return RowCache.open(workspace, _KIND, digest, self.n_components_)
+        digest = fingerprint(self._medium.stage, self.n_components_, [identity])
+        return RowCache.open(workspace, self._medium.stage, digest, self.n_components_)
 
     def _features(self, rows: Rows, cache: RowCache | None) -> Rows:
         device = check_device(self.device)
         embedder, anywhere = self._embedder(device), self._embedder("auto")
-        if rows.bounds[1] > _TASK_IMAGES:
-            rows = rows.reblock(even_bounds(len(rows), _TASK_IMAGES))
+        if max(np.diff(rows.bounds)) > self._medium.task_rows:
+            rows = rows.reblock(even_bounds(len(rows), self._medium.task_rows))
         placed = rows if device in ("auto", "cpu") else rows.on_workers()
+        dtype = np.dtype(np.float32) if self._medium is TEXTS else rows.float_dtype
         features = placed.map(
-            _embed,
-            embedder,
-            cache,
-            row_shape=self.n_components_,
-            dtype=rows.float_dtype,
-            is_slow=True,
+            _embed, embedder, cache, dtype, row_shape=self.n_components_, dtype=dtype, is_slow=True
         )
         # What the cache holds makes no difference to the values, and the device only rounds them.
         return replace(features, made_by=Lineage(lambda: (_embed, rows, anywhere)))
 
 
-def are_colour_images(rows: Rows) -> bool:
-    """Whether the rows are images whose red, green and blue differ anywhere."""
-    if not are_images(rows.shape) or rows.shape[3:] < (3,):
-        return False
+def note_blank_texts(rows: Rows) -> None:
+    """Warn of the rows of strings that are all empty, and refuse them if there are no others."""
     with progress.stage("reading"):
-        first = rows.each(_has_colour, name="find-colour", only=[0])
-        return any(first) or any(rows.each(_has_colour, name="find-colour"))
+        blank = np.flatnonzero(np.concatenate(rows.each(_are_blank_rows, name="find-empty-texts")))
+    if len(blank) == len(rows):
+        raise InputError("every text is empty")
+    if len(blank):
+        progress.logger.warning(
+            "%s empty, first at row %d (counting from 0); empty texts are all alike, and go to "
+            "one cluster",
+            "1 text is" if len(blank) == 1 else f"{len(blank):,} texts are",
+            blank[0],
+        )
+
+
+def _are_blank_rows(block: Array) -> Array:
+    return np.asarray(are_blank(block).all(axis=1))
 
 
 @dataclass(frozen=True)
@@ -165,10 +272,11 @@ class _Embedder:
     batch_size: int | None
     normalize: bool
 
-    def __call__(self, images: Array) -> Array:
-        size = self.batch_size or (_TASK_IMAGES if self._is_on_gpu() else _CPU_BATCH)
-        starts = range(0, len(images), size)
-        return np.concatenate([self._batch(images[at : at + size]) for at in starts])
+    def __call__(self, samples: Array) -> Array:
+        is_whole = samples.dtype == object or self._is_on_gpu()
+        size = self.batch_size or (len(samples) if is_whole else _CPU_BATCH)
+        starts = range(0, len(samples), size)
+        return np.concatenate([self._batch(samples[at : at + size]) for at in starts])
 
     def __sizeof__(self) -> int:
         # A callable may hold weights. Passing for large, it travels once a worker, not a task.
@@ -177,27 +285,27 @@ class _Embedder:
     def _is_on_gpu(self) -> bool:
         return isinstance(self.function, Network) and self.function.place() != "cpu"
 
-    def _batch(self, images: Array) -> Array:
-        features = np.asarray(self.function(images.copy()))
-        if features.shape[:1] != (len(images),) or features.dtype.kind not in "buif":
+    def _batch(self, samples: Array) -> Array:
+        kind = "text" if samples.dtype == object else "image"
+        features = np.asarray(
+            self.function(samples.flatten() if kind == "text" else samples.copy())
+        )
+        if features.shape[:1] != (len(samples),) or features.dtype.kind not in "buif":
             raise InputError(
-                f"the model must give a row of numbers for each image, but for {len(images)} "
+                f"the model must give a row of numbers for each {kind}, but for {len(samples)} "
                 f"it gave {features.dtype} values in shape {features.shape}"
             )
         if not np.isfinite(features).all():
-            raise InputError("the model gave NaN or infinity for an image")
-        return features.reshape(len(images), -1)
+            raise InputError(f"the model gave NaN or infinity for some {kind}")
+        return features.reshape(len(samples), -1)
 
 
-def _embed(block: Array, embedder: _Embedder, cache: RowCache | None) -> Array:
-    images = rgb_bytes(block) if isinstance(embedder.function, Network) else block
-    features = embedder(images) if cache is None else cache.apply(embedder, images)
+def _embed(block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any) -> Array:
+    if isinstance(embedder.function, Network):
+        block = embedder.function.prepared(block)
+    features = embedder(block) if cache is None else cache.apply(embedder, block)
     features = features.astype(np.float64)
     if embedder.normalize:
         lengths = np.linalg.norm(features, axis=1, keepdims=True)
         features /= np.where(lengths > 0, lengths, 1)
-    return features.astype(float_dtype(block.dtype))
-
-
-def _has_colour(block: Array) -> bool:
-    return bool(np.any(block[..., 1:3] != block[..., :1]))
+    return features.astype(dtype)

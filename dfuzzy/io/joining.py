@@ -56,8 +56,12 @@ def _joined_raw(parts: list[Samples]) -> RawTable | None:
 
     tables = [part.raw for part in parts if part.raw is not None]
     if len(tables) == len(parts) and len({table.kinds for table in tables}) == 1:
-        return tables[0]._replace(data=da.concatenate([table.data for table in tables]))
-    if any({"text", "date"} & {*table.kinds} for table in tables):
+        words = [table.words for table in tables if table.words is not None]
+        return tables[0]._replace(
+            data=da.concatenate([table.data for table in tables]),
+            words=da.concatenate(words) if len(words) == len(tables) else None,
+        )
+    if any({"text", "prose", "date"} & {*table.kinds} for table in tables):
         logger.warning("words and dates are left out, because only some of the inputs have them")
     return None
 

@@ -30,10 +30,11 @@ from dfuzzy.io.readers.matlab import is_matlab
 from dfuzzy.io.schema import Schema
 from dfuzzy.io.source import Source, expand
 from dfuzzy.io.tables.samples import table_samples
+from dfuzzy.io.texts import holds_texts, open_texts
 
 
 def open_samples(*inputs: Any, **options: Unpack[Options]) -> Samples:
-    """Open tables, arrays or images as lazy samples.
+    """Open tables, arrays, images or folders of texts as lazy samples.
 
     A column is given by its name, or by its number counting from 1.
 
@@ -69,7 +70,7 @@ def open_samples(*inputs: Any, **options: Unpack[Options]) -> Samples:
     colour : bool, optional
         Whether to read image files in colour. By default this is found from the files.
     skip_bad : bool, default=False
-        Leave out the image files that cannot be read, and list them in ``skipped``.
+        Leave out the image or text files that cannot be read, and list them in ``skipped``.
 
     Returns
     -------
@@ -123,7 +124,9 @@ class Reading:
                 raise InputError(f"{column} does not exist as a file, and {error}") from None
             raise
         if self.by_folder and (samples.labels is None or is_builtin):
-            raise InputError("scoring by folder needs images that lie in a folder for each class")
+            raise InputError(
+                "scoring by folder needs images or texts that lie in a folder for each class"
+            )
         if self.by_folder or column is not None or (is_builtin and self.truth_files == self.inputs):
             return samples, samples.labels
         if not self.truth_files:
@@ -164,6 +167,10 @@ def read_samples(inputs: Sequence[Any], options: Options, like: Schema) -> Sampl
 
 def _read_sources(sources: list[Any], options: Options, like: Schema) -> Samples:
     images = [source for source in sources if isinstance(source, Source) and holds_images(source)]
+    if texts := list(filter(holds_texts, images)):
+        if len(texts) < len(sources):
+            raise InputError(f"cannot join the texts of {texts[0].name} with other kinds of input")
+        return open_texts(texts, options)
     if len(images) == len(sources):
         from dfuzzy.io.images.open import open_images
 

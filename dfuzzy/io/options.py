@@ -58,7 +58,7 @@ class Options(TypedDict, total=False):
         int | tuple[int, int] | None, Help("The size to bring image files to.", "N|HxW")
     ]
     colour: bool | None
-    skip_bad: Annotated[bool, Help("Leave out image files that cannot be read.")]
+    skip_bad: Annotated[bool, Help("Leave out image or text files that cannot be read.")]
 
 
 def given_options(options: Options) -> Options:

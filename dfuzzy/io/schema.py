@@ -11,7 +11,7 @@ import numpy as np
 
 from dfuzzy._names import list_name
 from dfuzzy.blocks.coding import Coder
-from dfuzzy.blocks.inputs import Placement, RawTable, Samples
+from dfuzzy.blocks.inputs import Placement, Samples
 from dfuzzy.io.options import (
     Options,
     UnknownColumnError,
@@ -85,7 +85,8 @@ class Schema:
         if raw is None:
             return replace(samples, data=samples.data[:, places], feature_names=found)
         kinds = tuple(raw.kinds[at] for at in places)
-        return replace(samples, raw=RawTable(raw.data[:, places], found, kinds))
+        raw = raw.changed(lambda values: values[:, places])
+        return replace(samples, raw=raw._replace(names=found, kinds=kinds, coders=None))
 
     def _columns(self, header: Sequence[str] | None, width: int, name: str) -> list[int] | None:
         """The `_places` of the earlier columns, none of which may be absent unless it is unused."""

@@ -17,7 +17,7 @@ from dfuzzy.blocks.chunks import read_rows
 from dfuzzy.blocks.inputs import as_unchecked_rows
 from dfuzzy.errors import InputError
 from dfuzzy.features import MeanImputer
-from dfuzzy.pipeline import final_step, steps, table_features
+from dfuzzy.pipeline import final_step, pretrained_features, steps, table_features
 from dfuzzy.results.result import Ranking, Result, ranked
 
 MOST_VALUES = 2**25
@@ -102,13 +102,27 @@ class Answer:
 
     def rows_of(self, X: Any) -> Rows:
         """`X` as rows that the model takes, if it has one for each label."""
-        if table := table_features(self.model):
+        if features := table_features(self.model) or pretrained_features(self.model):
             with suppress(InputError):  # other columns are the user's own embedding
-                X = table._raw(X, is_new=True)
+                X = features._raw(X, is_new=True)
         rows = as_rows(X, allow_nan=True)
         if len(rows) != len(self.labels):
             raise InputError(f"X has {len(rows):,} rows, but {len(self.labels):,} were clustered")
         return rows
+
+    @property
+    def has_texts(self) -> bool:
+        """Whether the model reads free text."""
+        return "prose" in getattr(steps(self.model)[0], "feature_types_in_", ()) and bool(
+            pretrained_features(self.model)
+        )
+
+    def texts_of(self, X: Any, numbers: Array) -> dict[int, str]:
+        """The free text in these rows of `X`, on one line each."""
+        numbers = np.unique(numbers)
+        cells = steps(self.model)[0]._new_rows(X).subset(numbers).collect("read-texts")
+        texts = (" ".join(cell for cell in row if isinstance(cell, str)) for row in cells)
+        return dict(zip(numbers.tolist(), (" ".join(text.split()) for text in texts), strict=True))
 
     def embedded_sample(self, rows: Rows, most: int) -> tuple[Array, Array]:
         """The numbers of at most `most` of `rows`, and those rows as the model clustered them.
@@ -116,7 +130,8 @@ class Answer:
         Rows of another width than the fitted ones are the user's own embedding, and stay so.
         """
         *maps, last = steps(self.model)
-        is_input = rows.width == steps(self.model)[0].n_features_in_ and rows.width > 2
+        is_input = rows.width == steps(self.model)[0].n_features_in_
+        is_input &= rows.width > 2 or self.has_texts
         if is_input and (kept := self.kept_sample) and len(kept[0]) >= min(most, len(rows)):
             return kept[0][:most], kept[1][:most]
         numbers = drawn(np.arange(len(rows)), most, rows.width)

@@ -247,6 +247,8 @@ def profiles(model: Any, X: Any, *, clusters: Iterable[int] | None = None) -> Fi
 
 def read_lines(answer: Answer, X: Any, clusters: list[int]) -> list[Lines]:
     """A bounded draw from each of `clusters`, read in one pass."""
+    if answer.has_texts:
+        raise InputError("texts have no profiles; the report shows each cluster's typical ones")
     rows, names = answer.rows_of(X), column_names(X)
     members = (np.flatnonzero(answer.labels == cluster) for cluster in clusters)
     picks = [drawn(found, _MOST_LINES, rows.width * len(clusters)) for found in members]

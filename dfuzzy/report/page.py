@@ -28,6 +28,7 @@ _EXTREME_ROWS = 12
 _LONGEST_NAME = 80
 _LONGEST_FACT = 2000
 
+_LONGEST_TEXT = 200
 _BAR_PIXELS = 160
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _FACTS = {
@@ -38,6 +39,7 @@ _FACTS = {
     "model_source": "Predicted by",
     "method": "Method",
     "parameters": "Parameters",
+    "features": "Features",
     "pretrained": "Pretrained network",
     "scale": "Scaling",
     "columns": "Columns",
@@ -167,6 +169,8 @@ class _Page:
             body = [tag("div", *parts, class_="kinds")]
         else:
             names = tag("p", ", ".join(map(self._name, typical)))
+            if self.pictures.texts:
+                names = tag("ul", *(tag("li", self._name(row)) for row in typical))
             body = [self.pictures.profiles.get(cluster, Html()), tag("h4", "Most typical"), names]
         heading = tag("h3", dot, f"Cluster {cluster}", size)
         return tag("article", heading, *body, id=f"cluster-{cluster}")
@@ -214,7 +218,9 @@ class _Page:
         return tag("div", *figures, class_="strip")
 
     def _name(self, row: int) -> str:
-        return f"row {row}" if self.ids is None else shortened(self.ids[row], _LONGEST_NAME)
+        name = f"row {row}" if self.ids is None else shortened(self.ids[row], _LONGEST_NAME)
+        text = self.pictures.texts.get(row)
+        return name if text is None else f"{name}: {shortened(text, _LONGEST_TEXT)}"
 
 
 def _tint(cluster: int) -> str:

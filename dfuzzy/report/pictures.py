@@ -44,15 +44,19 @@ class Pictures:
     profiles: dict[int, Html] = field(default_factory=dict)
     """By cluster."""
     maps: tuple[Html, ...] = ()
+    texts: dict[int, str] = field(default_factory=dict)
+    """By row."""
 
     @classmethod
     def of(cls, answer: Answer, samples: Samples, clusters: list[int], shown: Array) -> "Pictures":
-        """Thumbnails of the rows `shown`, or else profiles of `clusters`; and a map."""
+        """Thumbnails or texts of the rows `shown`, or else profiles of `clusters`; and a map."""
         rows = answer.rows_of(samples)
         maps = _maps(answer, rows)
         if len(rows.shape) > 2:
             small = thumbnails(rows, shown)
             return cls({row: _thumbnail(row, pixels) for row, pixels in small.items()}, {}, maps)
+        if answer.has_texts:
+            return cls({}, {}, maps, answer.texts_of(samples, shown))
         lines = read_lines(answer, samples, clusters)
         known = np.ma.masked_invalid(np.concatenate([each.values for each in lines]))
         profiles = [_profile(each, known.min(), known.max()) for each in lines]

@@ -240,7 +240,7 @@ def _row_count(X: Any) -> int:
 def _take(X: Any, rows: Array) -> Any:
     """These rows of `X`, with its column names."""
     if isinstance(X, Samples):
-        raw = X.raw and X.raw._replace(data=as_array(X.raw.data)[rows])
+        raw = X.raw and X.raw.changed(lambda values: as_array(values)[rows])
         return Samples(X.data[rows], feature_names=X.feature_names, raw=raw)
     if hasattr(X, "columns") and hasattr(X, "map_partitions"):
         starts = np.cumsum([0, *X.map_partitions(len).compute()])

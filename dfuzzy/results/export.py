@@ -17,8 +17,9 @@ import pyarrow.parquet
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError
 from dfuzzy.io.images.files import ImageFile, fetch, unpack
-from dfuzzy.io.images.listing import holds_images, list_images
+from dfuzzy.io.images.listing import holds_images, list_files, pick_images
 from dfuzzy.io.source import Source, expand
+from dfuzzy.io.texts import holds_texts, pick_texts
 from dfuzzy.parameters import check_number
 from dfuzzy.results.h5ad import write_h5ad
 from dfuzzy.results.output import check_apart
@@ -184,7 +185,8 @@ def _image_files(result: Result) -> list[ImageFile]:
     sources = [Source.find(url) for given in inputs for url in expand(given)]
     if not sources or not all(map(holds_images, sources)):
         raise InputError("only a result made from image files can be sorted into folders")
-    by_name = {file.name: file for file in list_images(sources)[0]}
+    pick = pick_texts if all(map(holds_texts, sources)) else pick_images
+    by_name = {file.name: file for file in list_files(sources, pick)[0]}
     try:
         return [by_name[name] for name in result.arrays["ids"].read().tolist()]
     except KeyError as error:

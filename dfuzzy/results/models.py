@@ -8,7 +8,7 @@ import numpy as np
 
 from dfuzzy.kernels.memberships import GraphModel
 from dfuzzy.parameters import is_auto
-from dfuzzy.pipeline import final_step, steps, table_features
+from dfuzzy.pipeline import final_step, pretrained_features, steps, table_features
 from dfuzzy.solvers.editing.edit import sources_of
 from dfuzzy.storage.tree import Migrate, class_name
 
@@ -95,9 +95,11 @@ def describe(model: Any) -> dict[str, Any]:
         described["names"] = list(names)
     if hasattr(first := steps(model)[0], "column_means_"):
         described["column_means"] = first.column_means_.tolist()
-    for part in (getattr(step, "features_", step) for step in steps(model)):
-        if getattr(part, "revision_", None):
-            described["pretrained"] = {"model": part.model_, "revision": part.revision_}
+    if (part := pretrained_features(model)) and part.revision_:
+        settings = getattr(part, "settings_", {})
+        described["pretrained"] = {"model": part.model_, "revision": part.revision_, **settings}
+    if (features := getattr(first, "features_", first)) is not final_step(model) and features:
+        described["features"] = type(features).__name__
     return described
 
 

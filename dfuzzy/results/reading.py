@@ -23,7 +23,7 @@ def fitted_schema(model: Any, attributes: dict[str, Any]) -> Schema:
     if place and len(place.raw_columns) == first.n_features_in_:
         place = place._replace(columns=place.raw_columns)
     if names and (table := table_features(model)):
-        unused = frozenset(names) - {names[at] for at in table.encoding_.owners}
+        unused = frozenset(names) - {names[at] for at in table.owners}
     return Schema(
         tuple(getattr(first, "sample_shape_", [first.n_features_in_])),
         names,

@@ -181,6 +181,21 @@ def plain_fractions(images: Array) -> Array:
     return fractions
 
 
+def shared_layout(images: Array, cells: int = 7) -> float:
+    """The mean cosine between two images' patterns of which edges point which way, and where.
+
+    What a direction has all over an image, and a cell in all directions, is left out. Blank images
+    have no pattern, and if fewer than two others are left the result is 1.
+    """
+    sums = gradient_features(images, cells, False).reshape(len(images), DIRECTIONS, -1)
+    sums -= sums.mean(axis=2, keepdims=True)
+    patterns = (sums - sums.mean(axis=1, keepdims=True)).reshape(len(images), -1)
+    lengths = np.linalg.norm(patterns, axis=1)
+    units = patterns[lengths > 0] / lengths[lengths > 0, None]
+    n_pairs = len(units) * (len(units) - 1)
+    return float((np.square(units.sum(axis=0)).sum() - len(units)) / n_pairs) if n_pairs else 1.0
+
+
 def straightened(images: Array) -> Array:
     """Images of floats less their grounds, shifted and sheared by the moments of what is left."""
     result = np.empty_like(images)

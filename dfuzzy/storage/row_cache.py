@@ -161,7 +161,8 @@ def _split_keys(content: bytes) -> list[bytes]:
 
 def _key(row: Array) -> bytes:
     digest = hashlib.sha256(repr((row.dtype.str, row.shape)).encode())
-    digest.update(np.ascontiguousarray(row).data)
+    is_text = row.dtype == object
+    digest.update(repr(row.tolist()).encode() if is_text else np.ascontiguousarray(row).data)
     return digest.digest()[: _KEY.itemsize]
 
 

@@ -54,9 +54,9 @@ def machine(monkeypatch):
 @pytest.mark.parametrize(
     ("gpus", "options", "batches"),
     [
-        (0, {}, {("cpu", 8)}),
+        (0, {}, {("cpu", 4)}),
         (2, {}, {("cuda:0", 32)}),
-        (2, {"device": "cpu"}, {("cpu", 8)}),
+        (2, {"device": "cpu"}, {("cpu", 4)}),
         (2, {"device": "cuda:1"}, {("cuda:1", 32)}),
         (2, {"device": "CUDA", "batch_size": 4}, {("cuda:0", 4)}),
     ],
@@ -169,7 +169,7 @@ def test_a_gpu_gives_the_features_of_the_cpu_in_any_batch(gpu, kind, side, tmp_p
     # As a user may have set it, for a network of their own.
     monkeypatch.setattr(gpu.backends.cuda.matmul, "fp32_precision", "tf32")
     model = [] if kind == "default" else [tiny_model(tmp_path, kind)]
-    expected = PretrainedFeatures(*model, device="cpu").fit_transform(images)
+    expected = PretrainedFeatures(*model, device="cpu", precision="float32").fit_transform(images)
     replay, replays = gpu.cuda.CUDAGraph.replay, []
     monkeypatch.setattr(gpu.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     for batch_size, batches in [(1, 40), ("auto", 2), (7, 6)]:
@@ -207,7 +207,7 @@ def test_a_full_gpu_is_named_and_can_be_used_later(gpu):
             features.transform(NOISE)
     finally:
         gpu.cuda.set_per_process_memory_fraction(1.0)
-    assert features.transform(NOISE).shape == (len(NOISE), 384)
+    assert features.transform(NOISE).shape == (len(NOISE), 768)
 
 
 @pytest.mark.photos

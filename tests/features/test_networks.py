@@ -16,6 +16,7 @@ from dfuzzy import InputError
 from dfuzzy.cli import run
 from dfuzzy.features import PretrainedFeatures
 from dfuzzy.features.preprocessing import split_processor
+from dfuzzy.metrics import accuracy
 from tests.helpers import missing, real_file
 from tests.io.server import serving
 
@@ -23,6 +24,14 @@ pytestmark = pytest.mark.photos
 
 DEFAULT = "facebook/dinov2-small"
 NOISE = np.random.default_rng(0).integers(256, size=(40, 3, 20, 3), dtype="uint8")
+SENTENCES = [
+    "The bank raised its interest rates.",
+    "Lenders now charge more for loans.",
+    "Mortgages became more costly this year.",
+    "Heavy rain is coming in from the west.",
+    "Storms and strong winds tomorrow.",
+    "Expect showers and thunder at night.",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -66,8 +75,58 @@ def test_photos_get_the_features_that_the_models_own_recipe_gives(flowers):
     assert len({photo.size for photo in photos}) > 1
     pixels = AutoImageProcessor.from_pretrained(DEFAULT)(photos, return_tensors="pt")
     expected = AutoModel.from_pretrained(DEFAULT)(**pixels).pooler_output.detach().numpy()
-    features = PretrainedFeatures(normalize=False).fit_transform(samples)
+    own = {"image_size": "model", "pooling": "model", "precision": "float32"}
+    features = PretrainedFeatures(normalize=False, **own).fit_transform(samples)
     np.testing.assert_allclose(features, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("medium", ["images", "texts"])
+def test_eight_bits_stay_near_float32_whatever_the_batch(flowers, medium):
+    from dfuzzy.features.eight_bits import is_fast_here
+
+    samples = np.asarray(dfuzzy.open_samples(flowers))[::2] if medium == "images" else SENTENCES
+    rounded = PretrainedFeatures(device="cpu").fit_transform(samples)
+    exact = PretrainedFeatures(device="cpu", precision="float32").fit_transform(samples)
+    assert (rounded * exact).sum(axis=1).min() > 0.995
+    assert np.array_equal(rounded, exact) != is_fast_here()
+    alone = PretrainedFeatures(device="cpu", batch_size=1).fit_transform(samples[::-1])[::-1]
+    np.testing.assert_allclose(alone, rounded, rtol=0, atol=0 if is_fast_here() else 1e-5)
+
+
+def test_texts_get_the_models_own_mean_and_cluster_by_meaning():
+    from transformers import AutoModel, AutoTokenizer
+
+    model = dfuzzy.FuzzyGraphClustering(2, random_state=0).fit(SENTENCES)
+    assert accuracy([0, 0, 0, 1, 1, 1], model.labels_) == 1
+    name = model.features_.network_.model_
+    tokens = AutoTokenizer.from_pretrained(name)(SENTENCES[:1], return_tensors="pt")
+    expected = AutoModel.from_pretrained(name)(**tokens).last_hidden_state.mean(1).detach()
+    features = PretrainedFeatures(precision="float32", normalize=False).fit_transform(SENTENCES[:1])
+    np.testing.assert_allclose(features, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("repeats", [8, 30, 3000])
+def test_a_long_text_is_not_judged_by_its_opening(repeats):
+    money, weather = " ".join(SENTENCES[:3]) + " ", " ".join(SENTENCES[3:]) + " "
+    texts = [money * repeats + weather * 3 * repeats, money, weather, ""]
+    features = PretrainedFeatures().fit(texts).transform(texts)
+    assert 0.2 < features[0] @ features[1] < features[0] @ features[2]
+
+
+def test_a_model_of_the_other_medium_is_refused_in_one_line(tmp_path):
+    with pytest.raises(InputError, match=r"^cannot use .* on texts: [^\n]*$"):
+        PretrainedFeatures(tiny_model(tmp_path)).fit(SENTENCES)
+    with pytest.raises(InputError, match=r"^cannot use .* on images: [^\n]*$"):
+        PretrainedFeatures("sentence-transformers/all-MiniLM-L6-v2").fit(NOISE)
+
+
+@pytest.mark.parametrize("kind", ["ViT", "CLIP", "ResNet"])
+def test_other_models_take_another_size_and_eight_bits(kind, tmp_path):
+    model = tiny_model(tmp_path, kind)
+    exact = PretrainedFeatures(model, image_size=24).fit_transform(NOISE)
+    assert not np.allclose(exact, PretrainedFeatures(model).fit_transform(NOISE), atol=1e-3)
+    rounded = PretrainedFeatures(model, image_size=24, precision="int8").fit_transform(NOISE)
+    np.testing.assert_allclose(rounded, exact, atol=0.05)
 
 
 def test_the_command_sorts_photos_and_predicts_with_the_recorded_revision(flowers, capsys):

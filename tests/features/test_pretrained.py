@@ -5,6 +5,8 @@ import dask.array as da
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
+from scipy.ndimage import gaussian_filter
 from sklearn.metrics import silhouette_score
 from sklearn.pipeline import make_pipeline
 
@@ -185,3 +187,69 @@ def test_the_map_of_photos_is_laid_out_from_their_features(network, tmp_path, ke
     points, tints = ax.collections[0].get_offsets(), ax.collections[0].get_facecolors()
     assert silhouette_score(points, np.unique(tints[:, :3], axis=0, return_inverse=True)[1]) > 0.5
     assert bool(network.batches) != kept
+
+
+def test_features_are_cached_by_size_pooling_and_precision(network, tmp_path):
+    def embedded(**settings):
+        network.batches.clear()
+        with dfuzzy.workspace(tmp_path):
+            PretrainedFeatures(**settings).fit_transform(PHOTOS)
+        return network.embedded
+
+    changes = [{}, {"image_size": 112}, {"pooling": "model"}, {"precision": "float32"}]
+    assert [embedded(**change) for change in changes] == [90] * 4
+    assert embedded(precision="int8") == 0
+
+
+def test_only_the_default_model_gets_the_tuned_settings(network):
+    assert set(PretrainedFeatures().fit(PHOTOS).settings_) == {"image_size", "pooling", "precision"}
+    assert PretrainedFeatures("me/other").fit(PHOTOS).settings_ == {}
+    assert PretrainedFeatures("me/other", image_size=64).fit(PHOTOS).settings_ == {"image_size": 64}
+    with pytest.raises(InputError, match="precision must be one of"):
+        PretrainedFeatures(precision="int4").fit(PHOTOS)
+
+
+def test_large_jpegs_are_decoded_coarsely_only_for_a_small_network(network, tmp_path):
+    grain = np.random.default_rng(0).integers(100, 200, size=(600, 600, 3), dtype="uint8")
+    grain[..., 0] //= 2
+    Image.fromarray(grain).save(tmp_path / "1.jpg")
+    samples, seen = dfuzzy.open_samples(tmp_path), []
+    pixels = np.asarray(samples)
+    for size in ("auto", "model"):
+        features = PretrainedFeatures(image_size=size, normalize=False).fit(samples)
+        seen.append(np.asarray(features.transform(samples)))
+    np.testing.assert_array_equal(seen[1], features.transform(pixels))
+    assert 0 < np.abs(seen[0] - seen[1]).max() < 1
+
+
+def grey_images(kind):
+    """Blurred noise: alone, over one large pattern, or as a patch on a plain ground."""
+    rng = np.random.default_rng(0)
+    images = gaussian_filter(rng.normal(size=(40, 32, 32)), (0, 1, 1))
+    if kind == "aligned":
+        images += 8 * gaussian_filter(rng.normal(size=(32, 32)), 3)
+    if kind == "figures":
+        images *= np.pad(np.ones((24, 24)), 4)
+    return images[:, :28, :28] if kind == "tiny" else images
+
+
+@pytest.mark.parametrize("kind", ["textures", "aligned", "figures", "tiny"])
+def test_only_grey_textures_go_to_the_network(network, tmp_path, kind):
+    dfuzzy.save(FuzzyGraphClustering(1).fit(grey_images(kind)), tmp_path / "out.zarr")
+    chosen = "PretrainedFeatures" if kind == "textures" else "GradientFeatures"
+    assert f'"features": "{chosen}"' in (tmp_path / "out.zarr/zarr.json").read_text()
+    assert bool(network.batches) == (kind == "textures")
+
+
+@pytest.mark.parametrize("reason", ["pip install", "could not fetch"])
+def test_grey_textures_go_on_without_the_network(monkeypatch, caplog, reason):
+    def unreachable(*_):
+        raise ConnectionError("could not fetch it")
+
+    monkeypatch.setattr("dfuzzy.features.network.PACKAGES", ["absent"] * (reason == "pip install"))
+    monkeypatch.setattr("dfuzzy.features.network.find_model", unreachable)
+    model = FuzzyGraphClustering(1).fit(grey_images("textures"))
+    assert type(model.features_) is GradientFeatures
+    (line,) = caplog.messages
+    assert "textures" in line
+    assert reason in line

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from zipfile import ZIP_DEFLATED
@@ -40,6 +40,10 @@ _SIGNATURE = re.compile(
 )
 
 
+Picker = Callable[[Sequence[ImageFile]], Iterator[tuple[ImageFile, bool]]]
+"""Gives the samples among some files, and whether each is a TIFF."""
+
+
 def holds_images(source: Source) -> bool:
     """Whether `source` is an image, or a folder or zip file that is in no other format."""
     if source.is_folder:
@@ -57,13 +61,15 @@ def holds_images(source: Source) -> bool:
     others = [name for name in names if not name.endswith(".npy")]
     if len(others) == len(names) or any(map(is_image_name, others)):
         return True
-    return bool(others) and any(_pick_images(_visible_files(source)))
+    return bool(others) and any(pick_images(visible_files(source)))
 
 
-def list_images(sources: Sequence[Source]) -> tuple[list[ImageFile], list[str], Counter[str]]:
-    """The images of each input in turn, the folder of each, and the other files' suffixes.
+def list_files(
+    sources: Sequence[Source], pick: Picker
+) -> tuple[list[ImageFile], list[str], Counter[str]]:
+    """The samples of each input in turn, the folder of each, and the other files' suffixes.
 
-    An image is named by its path from where the inputs part. Hidden and system files do not count.
+    A sample is named by its path from where the inputs part. Hidden and system files do not count.
     """
     places = [(_place(source), source) for source in sources]
     if not any(map(_is_container, sources)):  # a shell lists 10.png before 2.png
@@ -75,7 +81,7 @@ def list_images(sources: Sequence[Source]) -> tuple[list[ImageFile], list[str], 
     for home, (place, source) in zip(homes, places, strict=True):
         prefix, top = f"{home}/".removeprefix(root), posixpath.basename(home).removesuffix(".zip")
         if _is_container(source):
-            found = _images_inside(source, others)
+            found = _samples_inside(source, pick, others)
         else:
             single = _single_file(source, posixpath.basename(place))
             found = [(single, bool(TIFF_SIGNATURE.match(source.head)))]
@@ -90,8 +96,16 @@ def list_images(sources: Sequence[Source]) -> tuple[list[ImageFile], list[str], 
         folders += [folder] * len(pages)
     name, count = Counter(file.name for file in files).most_common(1)[0]
     if count > 1:
-        raise InputError(f"the image {name!r} is among the inputs {count} times")
+        kind = "image" if pick is pick_images else "file"
+        raise InputError(f"the {kind} {name!r} is among the inputs {count} times")
     return files, folders, others
+
+
+def others_note(others: Counter[str]) -> Iterator[str]:
+    """The note on the files that `list_files` left out, if it left out any."""
+    if count := others.total():
+        kinds = ", ".join(suffix or "no suffix" for suffix, _ in others.most_common(3))
+        yield f"{count} other file{'s' * (count > 1)} left out ({kinds})"
 
 
 def _single_file(source: Source, name: str) -> ImageFile:
@@ -132,14 +146,17 @@ def _natural(name: str) -> tuple[str, str]:
     return _DIGITS.sub(lambda run: run[0].zfill(32), name).casefold().replace("/", "\0"), name
 
 
-def _visible_files(source: Source) -> list[ImageFile]:
+def visible_files(source: Source) -> list[ImageFile]:
+    """The files in a folder or zip file, but for hidden and system files."""
     inside = _folder_files(source) if source.is_folder else _zip_files(source)
     return [file for file in inside if not _SYSTEM_FILE.search(file.name)]
 
 
-def _images_inside(source: Source, others: Counter[str]) -> list[tuple[ImageFile, bool]]:
-    visible = _visible_files(source)
-    images = list(_pick_images(visible))
+def _samples_inside(
+    source: Source, pick: Picker, others: Counter[str]
+) -> list[tuple[ImageFile, bool]]:
+    visible = visible_files(source)
+    images = list(pick(visible))
     names = {file.name for file, _ in images}
     rest = Counter(_suffix_of(file.name) for file in visible if file.name not in names)
     if not images:
@@ -191,7 +208,7 @@ def _suffix_of(name: str) -> str:
     return f".{suffix.lower()}" if stem else ""
 
 
-def _pick_images(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, bool]]:
+def pick_images(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, bool]]:
     """The images among `files`, in any order, and whether each is a TIFF."""
     by_suffix = defaultdict(list)
     for file in files:

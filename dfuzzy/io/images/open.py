@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from dask.task_spec import Task
@@ -15,9 +15,10 @@ from PIL import Image
 from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Samples
+from dfuzzy.blocks.inputs import with_draft
 from dfuzzy.errors import InputError
 from dfuzzy.io.images.files import ImageFile, fetch, in_tasks, unpack
-from dfuzzy.io.images.listing import list_images
+from dfuzzy.io.images.listing import list_files, others_note, pick_images
 from dfuzzy.io.images.pixels import (
     Exposure,
     Layout,
@@ -70,7 +71,7 @@ def open_images(sources: Sequence[Source], options: Options, like: Schema) -> Sa
     if len(before := like.sample_shape) > 1:
         options = Options(image_size=(before[0], before[1]), colour=before[2:] == (3,)) | options
     size = _checked_size(options["image_size"]) if "image_size" in options else None
-    files, folders, others = list_images(sources)
+    files, folders, others = list_files(sources, pick_images)
     skipped: tuple[str, ...] = ()
     with progress.stage("opening"):
         if options.get("skip_bad"):
@@ -94,7 +95,14 @@ def open_images(sources: Sequence[Source], options: Options, like: Schema) -> Sa
     shape = (len(files), *layout.shape)
     tiny = max(math.prod(look.size) for look in looks) <= _TINY_PIXELS
     in_turn = tiny and all(urls.is_local(url) for url in {file.url for file in files})
-    data = lazy_rows(shape, np.uint8, lambda a, b: Task(None, _read, files[a:b], layout, in_turn))
+
+    def decoded(side: int) -> Any:
+        settings = layout, side, in_turn
+        return lazy_rows(shape, np.uint8, lambda a, b: Task(None, _read, files[a:b], *settings))
+
+    data = decoded(side := max(height, width, _PHOTO_SIDE))
+    if colour and any(min(look.size) >= 2 * side for look in looks):
+        data = with_draft(data, decoded(side // 2))
     text = np.dtypes.StringDType()
     return Samples(
         data,
@@ -140,9 +148,7 @@ def _notes(looks: list[_Look], layout: Layout, others: Counter[str]) -> Iterator
         yield "images with values beyond that are scaled to their own range"
     elif any(each.full[0] < black or each.full[1] > white for each in exposures):
         yield "extreme pixels clipped"
-    if count := others.total():
-        kinds = ", ".join(suffix or "no suffix" for suffix, _ in others.most_common(3))
-        yield f"{count} other file{'s' * (count > 1)} left out ({kinds})"
+    yield from others_note(others)
 
 
 def _faults(files: list[ImageFile]) -> list[str]:
@@ -161,9 +167,8 @@ def _look(image: Image.Image) -> _Look:
     return _Look(size, bool(np.mean(tint > _COMPRESSION_TINT) > _COLOURED_AREA), None)
 
 
-def _read(files: list[ImageFile], layout: Layout, in_turn: bool) -> Array:
+def _read(files: list[ImageFile], layout: Layout, side: int, in_turn: bool) -> Array:
     block = np.empty((len(files), *layout.shape), np.uint8)
-    side = max(layout.height, layout.width, _PHOTO_SIDE)
     images = _each_image(files, side, lambda image: to_pixels(image, layout))
     with _one_at_a_time if in_turn else nullcontext():
         for row, pixels in enumerate(images):

@@ -20,6 +20,7 @@ _TOP_CELLS = 50_000
 _TITLE_ROWS = 10
 _QUOTED_LINE = re.compile(r'(?m)^"((?:[^"\n]|"")*+)"$')
 _PARTED = re.compile(r"[,;|\t](?! [^\W\d])")  # unlike "Weight, kg"
+_SENTENCE = re.compile(r"[^\W\d]( [^\s\d,;|]+){3}|[\u0e00-\u0e7f\u3040-\u9fff]{10}")
 _TELLING_ROWS = 30  # among so many long fractions, one nearly always starts with 0
 
 _Item = TypeVar("_Item")
@@ -101,12 +102,17 @@ class Dialect:
 
     def _swallowed_rows(self, cells: list[str]) -> bool:
         """Whether a cell of several lines holds what looks like further rows."""
-        later = (line for cell in cells for line in cell.split("\n")[1:])
+        later = [line for cell in cells for line in cell.split("\n")[1:] if line.strip()]
         split = (line.split(self.delimiter) for line in later)
-        return any(
+        n_like_rows = sum(
             len(parts) >= max(len(cells), 2) and 2 * sum(map(is_number, parts)) >= len(parts)
             for parts in split
         )
+        return n_like_rows > sum(map(is_sentence, later))  # a document may have such a line
+
+
+_LINES = Dialect("\x1e", quote="\x1f")
+"""One text a line, in which no tab, comma or quote means anything."""
 
 
 def find_dialect(text: str, name: str, hints: Hints) -> Dialect:
@@ -129,11 +135,34 @@ def find_dialect(text: str, name: str, hints: Hints) -> Dialect:
         widths = {one: _width_of_words(one, text, name) for one in dialects if one.delimiter != " "}
         if widths[widest := max(widths, key=widths.__getitem__)] > 1:
             return widest
+        if 2 * sum(map(is_sentence, lines)) > len(lines):
+            if best.delimiter == " " and _has_one_width(best, text):
+                return best
+            if not any(mark in lines[0] and not is_sentence(lines[0]) for mark in _DELIMITERS[:-1]):
+                quoting = map(Dialect, ",;\t")
+                return next((one for one in quoting if _has_one_width(one, text)), _LINES)
     if delimiter or best not in (single_column, Dialect(",")) or "\t" in "".join(lines):
         return best
     if "," not in marks or not any(line.count(",") == 1 and is_number(line) for line in lines):
         return best
     return single_column if _is_one_column(lines, name, hints) else Dialect(",")
+
+
+def is_sentence(line: str) -> bool:
+    """Whether `line` has a run of several words with only spaces between them."""
+    return bool(_SENTENCE.search(line))
+
+
+def _has_one_width(dialect: Dialect, text: str) -> bool:
+    """Whether the rows at the top are well quoted, and all have the same number of cells."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=dialect.delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        rows = below_titles(list(islice(filter(None, reader), TOP_ROWS)))
+    except csv.Error:
+        return False
+    return len(of_usual_width(rows)) == len(rows)
 
 
 def _unquoted(text: str) -> str:

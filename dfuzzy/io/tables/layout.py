@@ -19,7 +19,7 @@ from dfuzzy.blocks.cells import (
 )
 from dfuzzy.blocks.coding import are_padded
 from dfuzzy.errors import InputError
-from dfuzzy.io.tables.dialect import Dialect, Hints, Row, below_titles, of_usual_width
+from dfuzzy.io.tables.dialect import Dialect, Hints, Row, below_titles, is_sentence, of_usual_width
 from dfuzzy.io.tables.table import check_width
 
 _FOOTER_LINES = 20
@@ -86,6 +86,8 @@ def find_layout(text: str, name: str, dialect: Dialect, hints: Hints) -> Layout:
         top, start = _find_start(rows, list(map(aligned, rows)), measured, used_width, dialect)
     elif used_width > 1:
         top, start = _find_start_of_words(list(map(aligned, rows)), used_width)
+    elif is_sentence(rows[0].cells[0]):
+        start = 0
     samples = [_padded(row.cells, width) for row in rows[start:]]
     has_codes = measured[:1] == filled[:1] and _leads_with_codes(_select(samples, measured))
     codes = measured.pop(0) if has_codes else None
@@ -151,6 +153,8 @@ def find_footer(text: str, first_line: int, name: str, layout: Layout) -> list[i
         return len(row.cells) < layout.fewest_cells and not any(map(is_number, others))
 
     lines = list(enumerate(text.split("\n"), first_line))[-_FOOTER_LINES:]
+    in_cell = max((at for at, line in lines if line.count('"') % 2), default=0)
+    lines = [(at, line) for at, line in lines if at > in_cell]  # a cell may have many lines
     upwards = (row for at, line in lines[::-1] for row in layout.dialect.rows(line, name, at))
     footer = list(takewhile(may_be_footer, upwards))[::-1]
     if len(footer) == sum(bool(line.strip()) for _, line in lines):
@@ -234,8 +238,8 @@ def _comment_header(text: str, dialect: Dialect, first_line: int, width: int) ->
     for line, cells in dialect.comments(*written[-1]) if written else ():
         if cells[0].startswith("of "):  # as in "# of rooms"
             cells[0] = f"# {cells[0]}"
-        is_sentence = width == 1 and " " in cells[0]
-        if len(cells) == width and 2 * tally(cells)[0] < width and not is_sentence:
+        is_remark = width == 1 and " " in cells[0]
+        if len(cells) == width and 2 * tally(cells)[0] < width and not is_remark:
             return Row(line, cells)
     return None
 

@@ -202,7 +202,10 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
         unfit, doubts = _unfit_columns(table, numbers, survey)
         reasons, notes = reasons | unfit, notes + doubts
     places = [place for place, at in enumerate(numbers) if at not in reasons]
-    coders = {at: _coder(cells, known.get(at)) for at, cells in survey.judged.items()}
+    coders = {
+        at: _coder(cells, known.get(at), header[at] if header else "", len(wanted) == 1)
+        for at, cells in survey.judged.items()
+    }
     if id_at is None and free:
         leading = next((at for at in free if reasons.get(at) != _Reason.EMPTY), None)
         fit = [at for at in worded if at == leading]
@@ -212,7 +215,8 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
         fit += [at for at in suspects if chosen and at in named]
         # pandas and R leave the title of their row names empty.
         titled = [at for at in fit if at in named or (header and not header[at])]
-        fit = [at for at in fit if at in titled or _can_name_rows(runs[at])]
+        prose = [at for at, coder in coders.items() if coder.kind == "prose"]
+        fit = [at for at in fit if at in titled or (at not in prose and _can_name_rows(runs[at]))]
         id_at = min(fit, key=lambda at: _repeats(texts(at)), default=None)
         # Dates, or words that repeat, may name the rows and yet tell something about them.
         if id_at is not None and id_at in wanted:
@@ -271,16 +275,20 @@ def table_samples(table: Table, options: Options, known: Mapping[int, Coder]) ->
     types = tuple(coders[at].kind if at in coders else kinds.get(at, "number") for at in origins)
     by_title = {header[at]: coder for at, coder in coders.items()} if header else None
     forms = tuple((at, coder.form) for at, coder in coders.items() if coder.kind == "date")
+    words = None
+    if any(coder.has_words for coder in coders.values()):
+        spelling = {at: coder.spelling() for at, coder in coders.items()}
+        words = unread(table, sizes, wanted, np.dtype(object), spelling).to_dask("read-words")
     return replace(
         samples,
-        raw=RawTable(rows.to_dask("read-table"), names, types, by_title),
+        raw=RawTable(rows.to_dask("read-table"), names, types, by_title, words),
         placement=placement._replace(raw_columns=origins, date_forms=forms),
     )
 
 
-def _coder(cells: list[Any], before: Coder | None) -> Coder:
+def _coder(cells: list[Any], before: Coder | None, title: str, is_alone: bool) -> Coder:
     """Digits in a column that its format does not count as numbers, as in ARFF, name classes."""
-    coder = find_coder(cells, before)
+    coder = find_coder(cells, before, title, is_alone)
     is_digits = coder.kind == "number" and isinstance(cells[0], pa.Array)
     return Coder("category") if is_digits else coder
 

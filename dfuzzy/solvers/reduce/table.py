@@ -102,7 +102,11 @@ def training_rows(rows: Rows, seed: int) -> Rows:
 
 @staged("reduced-rows")
 def reduced_table(
-    rows: Rows, n_components: int, seed: int, whiten: bool = False, training: Rows | None = None
+    rows: Rows,
+    n_components: int,
+    seed: int,
+    whiten: float | None = None,
+    training: Rows | None = None,
 ) -> ReducedTable:
     """Reduce `rows`, which may be costly to make, and put the distinct ones in one table.
 
@@ -223,23 +227,26 @@ def reduced_rows(rows: Rows, n_components: int, seed: int) -> tuple[Reduction, R
         return reduction, kept(reduction.apply(rows), "mapped-rows")
 
 
-def fit_reduction(rows: Rows, n_components: int, seed: int, whiten: bool = False) -> Reduction:
-    """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns."""
+def fit_reduction(
+    rows: Rows, n_components: int, seed: int, whiten: float | None = None
+) -> Reduction:
+    """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns.
+
+    With `whiten`, the exponent of a partial whitening, cut rows are scaled to one length too.
+    """
     if rows.width <= n_components:
         _, mean, variances = moments(rows.flat())
         return Reduction(mean, None, _power_of_two(float(variances.sum())))
     found = principal_components(rows, n_components, seed)
     rank = max(1, int(np.count_nonzero(found.variances)))
     reduction = Reduction(found.mean, found.components[:rank], _power_of_two(found.total_variance))
-    if whiten:
+    if whiten:  # only gradient features have an exponent above 0
         contrasts = np.concatenate(rows.flat().each(_contrasts, name="find-contrasts"))
         reduction = reduction._replace(least_contrast=2 / 3 * float(np.quantile(contrasts, 0.25)))
-    if not whiten or rank < n_components:
+    if whiten is None or rank < n_components:
         return reduction
     fractions = found.variances / found.variances[0]
-    return reduction._replace(
-        gains=(fractions + constants.FAINT_VARIANCE) ** (-constants.WHITENING / 2)
-    )
+    return reduction._replace(gains=(fractions + constants.FAINT_VARIANCE) ** (-whiten / 2))
 
 
 def cluster_metric(table: Array, labels: Array) -> Array:

@@ -12,6 +12,7 @@ from dfuzzy.solvers.tables.statistics import Spread, are_related, binned, is_clu
 
 _AXES = 3  # of a group, through which other columns can be related to it
 _PROBED_COLUMNS = 64
+_TEXT_DEVIATION = 1.0  # less than other groups get, as a text has dozens of axes nearly as long
 
 
 def fit_encoding(
@@ -41,7 +42,7 @@ def fit_encoding(
     groups = [group for group in groups if not unrelated[group.columns].all()]
     levels = _levels(sample, np.flatnonzero(kinds == "category"))
     if len(parts) + len(groups) + len(alone.columns) + len(levels.columns) > 1:
-        groups = [_weighed(head, group) for group in groups]
+        groups = [_weighed(head, group, kinds[group.columns[0]] == "text") for group in groups]
     numbers = Numbers(*map(np.concatenate, zip(alone, *parts, *groups, strict=True)))
     order = np.argsort(numbers.columns)
     numbers = Numbers(*(field[order] for field in numbers))
@@ -127,10 +128,11 @@ def _leading_axes(sample: Array, group: Numbers) -> Array:
     return coordinates
 
 
-def _weighed(sample: Array, group: Numbers) -> Numbers:
+def _weighed(sample: Array, group: Numbers, is_text: bool) -> Numbers:
     """Beside other columns, a group counts no more along any axis than a few of those."""
     deviation = _leading_axes(sample, group)[:, 0].std()
-    weight = constants.GROUP_DEVIATION / max(deviation, constants.GROUP_DEVIATION)
+    most = _TEXT_DEVIATION if is_text else constants.GROUP_DEVIATION
+    weight = most / max(deviation, most)
     return group._replace(factors=weight * group.factors, fences=weight * group.fences)
 
 

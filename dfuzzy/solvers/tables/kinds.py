@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfuzzy._names import list_name
+from dfuzzy._names import item_names, list_name
 from dfuzzy._types import Array
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.tables.statistics import Spread, are_counts, is_balanced, unit_runs
 
 NUMBER_KINDS = ("measurement", "amount", "count", "vector", "date")
-KINDS = (*NUMBER_KINDS, "category", "identifier")
+KINDS = (*NUMBER_KINDS, "category", "text", "identifier")
 """What a user can say that a column is."""
+_AT_FIRST = {"text": "category", "prose": "category"}
 
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|id[\W_].*|idx|index|row|row.?(names?|num(ber)?|n[or]\.?)|n[or]\.?|#"
@@ -46,10 +47,17 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, names: Array | None, types: Sequence[str], given: Mapping[int, str]) -> "Columns":
         """The columns that a `RawTable` has as these `types`, with a user's corrections."""
-        kinds = np.array(["category" if kind == "text" else kind for kind in types], object)
+        kinds = np.array([_AT_FIRST.get(kind, kind) for kind in types], object)
         kinds[list(given)] = list(given.values())
         titles = [""] * len(kinds) if names is None else list(names)
         return cls(titles, kinds, np.isin(np.arange(len(kinds)), list(given)))
+
+    def with_texts(self, places: list[int], width: int) -> "Columns":
+        """These, once those at `places` have given way to `width` numbers each, at the end."""
+        kinds = np.append(self.kinds, ["text"] * width * len(places))
+        kinds[places] = "identifier"
+        added = [name for at in places for name in item_names(f"text {at}", width)]
+        return Columns([*self.names, *added], kinds, np.append(self.is_given, [True] * len(added)))
 
     def first_kinds(self, sample: Array) -> Array:
         """The kinds, with the columns marked whose names say that they measure nothing."""
@@ -83,7 +91,7 @@ def mark_rare_words(sample: Array, kinds: Array, is_given: Array) -> None:
 def group_numbers(sample: Array, spread: Spread, kinds: Array, names: Sequence[str]) -> list[Group]:
     """Give every "number" its kind, and return the groups of columns that have one unit."""
     lists: dict[str, list[int]] = {}
-    for at in np.flatnonzero(kinds == "vector").tolist():
+    for at in np.flatnonzero(np.isin(kinds, ["vector", "text"])).tolist():
         stem = list_name(names[at])
         lists.setdefault("" if stem == names[at] else stem, []).append(at)
     groups = [Group(np.array(columns)) for columns in lists.values()]
