@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo docs test test-services lint
+.PHONY: demo docs test test-services lint lint-script
 
 demo: $(READY)
 	$(BIN)/dfuzzy cluster dataset:digits -k 10 --truth dataset:digits -o demo/digits.zarr --overwrite
@@ -26,6 +26,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# The report's script and style sheet. This needs Node.js; `BIOME_FLAGS=--write` formats them.
+lint-script:
+	npx --yes @biomejs/biome@2.6.9 check --error-on-warnings $(BIOME_FLAGS)
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dfuzzy needs Python 3.11 or later; name one with PYTHON=")'

@@ -44,6 +44,7 @@ nav:
   - Clustering:
       - choosing.md
       - judging.md
+      - report.md
       - correcting.md
       - scaling.md
       - kubernetes.md

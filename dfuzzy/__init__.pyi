@@ -18,6 +18,7 @@ from .cluster import (
     SelfExpressiveELMClustering,
     SoftSubspaceClustering,
 )
+from .description import describe
 from .errors import InputError
 from .io import open_samples
 from .results.alignment import align
@@ -44,6 +45,7 @@ __all__ = [
     "__version__",
     "align",
     "datasets",
+    "describe",
     "embedding",
     "features",
     "io",

@@ -8,5 +8,5 @@ modules: dict[str, str] = {}
 
 
 def display() -> Any:
-    """The module with ``showing_bars``, ``samples_html`` and ``clusterer_html``."""
+    """The module with the progress bars and the views, which is told of each fit."""
     return import_module(modules["display"])

@@ -271,11 +271,12 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         return _LABEL_BYTES * len(rows) + 2 * sum(filter(fits_in_memory, sizes))
 
     def _keep_provenance(self, X: Any) -> None:
-        """Remember what `X` calls its rows and where they came from, for `save`."""
+        """Remember what `X` calls its rows and where they came from, for `save` and the view."""
         for name, value in _source_of(X).items():
             self.__dict__.pop(name, None)
             if value is not None:
                 setattr(self, name, value)
+        display().note_fit(self, X)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -397,6 +398,7 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         better.outlier_scores_, better.outlier_scale_ = self.outlier_scores_, self.outlier_scale_
         better.stage_times_ = times
         better._refined_from(self)
+        display().note_refinement(better, self)
         return better
 
     def _row_names(self) -> RowNames:

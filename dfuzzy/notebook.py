@@ -1,7 +1,7 @@
 """What a Jupyter notebook shows: progress bars, and views of models and samples.
 
 The bars are one cell output that is updated in place, so they need no widgets. No view computes
-anything that is lazy.
+anything that is lazy, so a fit in a cell keeps the rows that describe its clusters.
 """
 
 import math
@@ -11,11 +11,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dfuzzy import progress
 from dfuzzy.assignment import cluster_sizes
+from dfuzzy.blocks import Rows
 from dfuzzy.kernels.outliers import STRONG_OUTLIER
 from dfuzzy.markup import bar, inline_table
 from dfuzzy.parameters import is_auto
@@ -27,6 +29,9 @@ _MOST_NAMES = 8
 _MOST_CLUSTERS = 20
 
 _wanted = True
+
+_samples: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""For each clusterer that a cell fitted to a table, the `Sample` that describes it."""
 
 
 def show_progress(show: bool) -> None:
@@ -49,6 +54,25 @@ def showing_bars(title: str) -> Iterator[None]:
         bars.stop()
         raise
     bars.clear()
+
+
+def note_fit(model: Any, X: Any) -> None:
+    """In a notebook, keep some of a clusterer's samples, if they have words or named columns."""
+    _samples.pop(model, None)
+    if not _in_notebook_cell() or isinstance(X, Rows) or not model.labels_.any():
+        return
+    if {"feature_names_in_", "feature_types_in_"} & {*vars(model)}:
+        from dfuzzy.description.cells import Table
+        from dfuzzy.description.sample import Sample
+
+        if table := Table.of(model, X):
+            _samples[model] = Sample.draw(table, model.labels_)
+
+
+def note_refinement(model: Any, earlier: Any) -> None:
+    """Describe a refined model by the samples that were kept for the `earlier` one."""
+    if earlier in _samples:
+        _samples[model] = _samples[earlier]
 
 
 def _in_notebook_cell() -> bool:
@@ -119,10 +143,15 @@ def samples_html(samples: Any) -> str:
 
 def clusterer_html(model: Any) -> str:
     """A fitted clusterer's clusters, and how the fit went."""
+    # Every fit imports this module, but few are viewed.
+    from dfuzzy.description.frame import summarise
+    from dfuzzy.pipeline import cluster_names
+
     labels, count = model.labels_, model.n_clusters_
     sizes = cluster_sizes(labels, count)
     columns: dict[str, Sequence[object]] = {
         "cluster": range(count),
+        **({"name": names} if (names := cluster_names(model)) else {}),
         "samples": [f"{size:,}" for size in sizes],
         "": [bar(size / sizes.max()) for size in sizes],
     }
@@ -135,10 +164,16 @@ def clusterer_html(model: Any) -> str:
         strange = cluster_sizes(labels[model.outlier_scores_ > STRONG_OUTLIER], count)
         columns["strong outliers"] = [f"{number:,}" for number in strange]
     rows = list(zip(*columns.values(), strict=True))[:_MOST_CLUSTERS]
+    headings = list(columns)
+    if sample := _samples.get(model):
+        lines = summarise(sample, labels)["description"]["clusters"]
+        rows = [(*row, line) for row, line in zip(rows, lines, strict=False)]
+        drawn = f", in a draw of {len(sample.numbers):,}" * (len(sample.numbers) < len(labels))
+        headings.append(f"set apart by{drawn}")
     if count > _MOST_CLUSTERS:
         rows.append((f"{count - _MOST_CLUSTERS:,} more",))
     caption = f"{len(labels):,} samples in {count:,} cluster{'s' * (count != 1)}"
-    return inline_table(caption, rows, list(columns)) + inline_table("The fit", _fit_facts(model))
+    return inline_table(caption, rows, headings) + inline_table("The fit", _fit_facts(model))
 
 
 def _fit_facts(model: Any) -> list[tuple[str, str]]:

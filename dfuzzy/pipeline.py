@@ -211,6 +211,12 @@ def final_step(model: Any) -> Any:
     return steps(model)[-1]
 
 
+def cluster_names(model: Any) -> list[str] | None:
+    """Each cluster's name, or "" for one that has none. None if no cluster is named."""
+    names: list[str] = getattr(final_step(model), "names_", [])
+    return names if any(names) else None
+
+
 def behind(features: Any, method: Any) -> Any:
     """`method` with a feature map in front. The graph method holds a map of images itself."""
     if hasattr(method, "features") and isinstance(features, _IMAGE_MAPS):

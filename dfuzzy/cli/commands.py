@@ -315,13 +315,16 @@ def report(
     output: Annotated[
         str, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")
     ],
+    max_samples: Annotated[
+        int, Option(min=1, metavar="N", help="The most samples to show, within 20 MB.")
+    ] = 20_000,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write one web page that shows the clusters, and opens with no network."""
+    """Write one web page in which to look at the clusters and correct them, with no network."""
     from dfuzzy.report import write_report
     from dfuzzy.storage.urls import absolute, shown
 
-    if fault := write_report(source, output, overwrite=overwrite):
+    if fault := write_report(source, output, overwrite=overwrite, max_samples=max_samples):
         print(one_line(f"The samples are not pictured: {fault}"))
     print(one_line(f"Wrote the report to {shown(absolute(output))}"))
 

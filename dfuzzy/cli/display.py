@@ -25,6 +25,7 @@ _BRIEF_STAGE_SECONDS = 1.0  # the summary has the time of a quicker stage
 _CLEAR = 0.75
 _MOST_SIZES = 50
 _MOST_COLUMNS = 8
+_MOST_DESCRIBED = 20
 _FINDINGS = (
     "stability",
     "runners_up",
@@ -34,6 +35,8 @@ _FINDINGS = (
     "columns",
     "drivers",
     "new_groups",
+    "description",
+    "names",
 )
 _LEFT_OUT = {
     "identifier": "identifiers",
@@ -156,9 +159,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield _entry("Missing", f"{amount}, {_MISSING[missing['handling']]}")
     yield from _count(summary)
     yield from _list("Sizes", [f"{size:,}" for size in summary["sizes"]])
-    if drivers := summary.get("drivers"):
-        named = ", ".join(f"{name} {fraction:.0%}" for name, fraction in drivers.items())
-        yield _entry("Driven by", f"{named} of the variance between clusters")
+    yield from _description(summary)
     if "noise_share" in summary:
         yield _entry("Noise", f"{summary['noise_share']:.1%} of samples are more noise than not")
     if "stability" in summary:
@@ -246,6 +247,27 @@ def _edits(sources: list[list[int]]) -> Iterator[str]:
         named["Divided"].append(f"{old} (into {', '.join(parts)})")
     for heading, items in named.items():
         yield from _list(heading, items)
+
+
+def _description(summary: dict[str, Any]) -> Iterator[str]:
+    """A line on each of the first clusters, and the columns that matter most."""
+    names = summary.get("names") or []
+    titles = {j: f"{j} {name}" for j, name in enumerate(names) if name}
+    lines = summary.get("description", {}).get("clusters", [])
+    if not any(lines):
+        if titles:
+            yield _entry("Names", listing(list(titles.values())))
+        return
+    if len(drivers := summary["drivers"]) > 1:
+        named = ", ".join(f"{name} {strength:.2f}" for name, strength in drivers.items())
+        yield _entry("Driven by", f"{named} (1 tells every cluster from the rest)")
+    read = summary["description"]["n_samples"]
+    drawn = f", in a draw of {read:,} samples" * (read < summary["n_samples"])
+    yield _entry("Set apart", f"by medians, shares and words, against the rest{drawn}:")
+    for j, line in enumerate(lines[:_MOST_DESCRIBED]):
+        yield _entry("", f"{titles.get(j, j)}: {line or 'no one column or word'}")
+    if (more := summary["n_clusters"] - _MOST_DESCRIBED) > 0:
+        yield _entry("", f"and {more:,} more, which dfuzzy report shows")
 
 
 def _changes(alignment: dict[str, Any]) -> Iterator[str]:

@@ -251,7 +251,7 @@ class FuzzyGraphClustering(GraphKeeper):
             if self.features_ is not None and not is_described:
                 self.features_.fit(self._with_columns(draw.training.rows))
         if isinstance(self.features_, TableFeatures) and not is_described:
-            self.features_.widen(draw.training.numbers, draw.gaps)
+            self.features_.widen(draw.gaps)
 
         def described(rows: Rows) -> Rows:
             return rows if is_described else self._described(rows)

@@ -21,18 +21,15 @@ from dfuzzy.features.columns import ColumnScaler
 from dfuzzy.features.pretrained import note_blank_texts
 from dfuzzy.features.rows import z_scores
 from dfuzzy.features.text_columns import coded, text_network, texts_at, with_vectors
-from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.numbers import has_gaps
 from dfuzzy.parameters import check_choice, is_auto, with_parameters
-from dfuzzy.solvers.tables.encoding import Encoding, encode, scaled
+from dfuzzy.solvers.tables.encoding import Encoding, encode
 from dfuzzy.solvers.tables.fit import fit_encoding
 from dfuzzy.solvers.tables.kinds import KINDS, NUMBER_KINDS, Columns
 from dfuzzy.solvers.tables.statistics import fill_values
 
 _SAMPLE_ROWS = (500, 20_000)
 _SAMPLE_VALUES = 2**21
-_KEPT_ROWS = 1_000
-_KEPT_VALUES = 2**17
 
 
 @with_parameters
@@ -188,8 +185,6 @@ class TableFeatures(BlockTransformer):
         kinds[texts] = "text"
         self.kinds_ = dict(zip(titles, map(str, kinds), strict=False))
         self.n_components_ = len(self.encoding_.owners)
-        most = max(100, min(_KEPT_ROWS, _KEPT_VALUES // self.n_components_))
-        self.sample_ = drawn[order[:most]], scaled(sample[:most].copy(), self.encoding_, True, "f4")
         if fault and not np.isin(kinds, KINDS[:-1]).any():
             raise fault
         if fault:
@@ -263,9 +258,8 @@ class TableFeatures(BlockTransformer):
         scaler = ColumnScaler(scale).fit(rows)
         return np.array([scaler.offset_, scaler.scale_])
 
-    def widen(self, numbers: Array, gaps: Array) -> None:
-        """Learn that the fitted rows had these `numbers` in a table whose columns have `gaps`."""
-        self.sample_ = numbers[self.sample_[0]], self.sample_[1]
+    def widen(self, gaps: Array) -> None:
+        """Learn that the fitted rows are part of a table whose columns have `gaps`."""
         self.has_missing_ = bool(gaps.any())
         used = np.unique(self.encoding_.owners)
         self.n_missing_ = int(gaps[used].sum()) if self.has_missing_ else 0
@@ -318,21 +312,6 @@ class TableFeatures(BlockTransformer):
             if not np.isnan(value):
                 named.setdefault("fill values", {})[f"{value:g} in {title}"] = None
         return {kind: list(titles) for kind, titles in named.items()}
-
-    def importances(self, labels: Array) -> dict[str | int, float]:
-        """Each column's fraction of the variance between clusters, the largest first.
-
-        `labels` are those of the fitted rows. A column of lists counts as one.
-        """
-        rows, features = self.sample_
-        means, sizes = group_means(features, labels[rows], int(labels.max()) + 1)
-        between = sizes @ np.square(means - features.mean(axis=0))
-        names = getattr(self, "feature_names_in_", None)
-        totals: dict[str | int, float] = {}
-        for at, variance in zip(self.owners, between / (between.sum() or 1), strict=True):
-            title = int(at) + 1 if names is None else list_name(names[at])
-            totals[title] = totals.get(title, 0.0) + float(variance)
-        return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
 
 def _picked(block: Array, rows: Array) -> tuple[Array, bool]:

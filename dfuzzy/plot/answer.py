@@ -15,9 +15,10 @@ from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, as_rows
 from dfuzzy.blocks.chunks import read_rows
 from dfuzzy.blocks.inputs import as_unchecked_rows
+from dfuzzy.description.sample import check_length
 from dfuzzy.errors import InputError
 from dfuzzy.features import MeanImputer
-from dfuzzy.pipeline import final_step, pretrained_features, steps, table_features
+from dfuzzy.pipeline import cluster_names, final_step, pretrained_features, steps, table_features
 from dfuzzy.results.result import Ranking, Result, ranked
 
 MOST_VALUES = 2**25
@@ -75,6 +76,16 @@ class Answer:
         margins: Array = self.ranking.membership - self.ranking.runner_up_membership
         return margins
 
+    @cached_property
+    def members(self) -> list[Array]:
+        """The rows of each cluster."""
+        return np.split(np.argsort(self.labels, kind="stable"), self.sizes.cumsum()[:-1])
+
+    @cached_property
+    def names(self) -> list[str] | None:
+        """See `cluster_names`."""
+        return cluster_names(self.model)
+
     def largest(self, most: int) -> list[int]:
         """The `most` largest clusters that have rows, in the order of their numbers."""
         by_size = smallest(-self.sizes, most)
@@ -90,7 +101,7 @@ class Answer:
 
     def examples(self, cluster: int, typical: int, doubtful: int, outliers: int) -> Examples:
         """At most so many rows of each kind. With one cluster, no row is doubtful."""
-        rows = np.flatnonzero(self.labels == cluster)
+        rows = self.members[cluster]
         scores = self.outlier_scores[rows]
         # Many rows can be all but certain. Of those, the least strange are the typical ones.
         surest = np.lexsort((scores, -self.ranking.membership[rows].round(2)))
@@ -104,10 +115,9 @@ class Answer:
         """`X` as rows that the model takes, if it has one for each label."""
         if features := table_features(self.model) or pretrained_features(self.model):
             with suppress(InputError):  # other columns are the user's own embedding
-                X = features._raw(X, is_new=True)
+                X = features._input_rows(features._raw(X, is_new=True))
         rows = as_rows(X, allow_nan=True)
-        if len(rows) != len(self.labels):
-            raise InputError(f"X has {len(rows):,} rows, but {len(self.labels):,} were clustered")
+        check_length(rows, self.labels)
         return rows
 
     @property
@@ -117,31 +127,42 @@ class Answer:
             pretrained_features(self.model)
         )
 
-    def texts_of(self, X: Any, numbers: Array) -> dict[int, str]:
-        """The free text in these rows of `X`, on one line each."""
-        numbers = np.unique(numbers)
-        cells = steps(self.model)[0]._new_rows(X).subset(numbers).collect("read-texts")
-        texts = (" ".join(cell for cell in row if isinstance(cell, str)) for row in cells)
-        return dict(zip(numbers.tolist(), (" ".join(text.split()) for text in texts), strict=True))
-
     def embedded_sample(self, rows: Rows, most: int) -> tuple[Array, Array]:
-        """The numbers of at most `most` of `rows`, and those rows as the model clustered them.
+        """The numbers of at most `most` of `rows`, and those rows as `embedded` gives them."""
+        kept = self.kept_sample if self._is_input(rows) else None
+        if kept and len(kept[0]) >= min(most, len(rows)):
+            return kept[0][:most], kept[1][:most]
+        numbers = drawn(np.arange(len(rows)), most, rows.width)
+        return numbers, self.embedded(rows, numbers)
+
+    def embedded(self, rows: Rows, numbers: Array) -> Array:
+        """The `rows` with these ascending numbers, as the model clustered them.
 
         Rows of another width than the fitted ones are the user's own embedding, and stay so.
         """
-        *maps, last = steps(self.model)
-        is_input = rows.width == steps(self.model)[0].n_features_in_
-        is_input &= rows.width > 2 or self.has_texts
-        if is_input and (kept := self.kept_sample) and len(kept[0]) >= min(most, len(rows)):
-            return kept[0][:most], kept[1][:most]
-        numbers = drawn(np.arange(len(rows)), most, rows.width)
-        values = rows.subset(numbers).collect("map")
-        if not is_input:
-            return numbers, values.reshape(len(numbers), -1)
+        if not self._is_input(rows):
+            return rows.subset(numbers).flat().collect("map")
+        if (kept := self.kept_sample) and np.isin(numbers, kept[0]).all():
+            order = np.argsort(kept[0])
+            return kept[1][order[kept[0].searchsorted(numbers, sorter=order)]]
+        (*maps, last), rows = steps(self.model), rows.subset(numbers)
+        if self.has_texts and not maps:
+            return np.asarray(last.embedded_rows(rows).collect("map"))
+        values = (maps.pop(0).transform_rows(rows) if self.has_texts else rows).collect("map")
         for step in maps:
             values = np.asarray(step.transform(_without_gaps(values, step)))
         fitted = as_rows(_without_gaps(values, last), allow_nan=True).reshape(last.sample_shape_)
-        return numbers, last.embedded_rows(fitted).collect("map")
+        return np.asarray(last.embedded_rows(fitted).collect("map"))
+
+    def needs_network(self, rows: Rows) -> bool:
+        """Whether it takes a pretrained network to embed `rows`."""
+        return self._is_input(rows) and pretrained_features(self.model) is not None
+
+    def _is_input(self, rows: Rows) -> bool:
+        """Whether `rows` are like the fitted ones, and are not points in a plane already."""
+        first = steps(self.model)[0]
+        has_words = bool({"text", "prose"} & {*getattr(first, "feature_types_in_", ())})
+        return rows.width == first.n_features_in_ and (rows.width > 2 or has_words)
 
     @property
     def kept_sample(self) -> tuple[Array, Array] | None:

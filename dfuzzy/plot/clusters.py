@@ -13,9 +13,9 @@ from scipy.optimize import linear_sum_assignment
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError
 from dfuzzy.parameters import check_integer
-from dfuzzy.pipeline import final_step
+from dfuzzy.pipeline import cluster_names, final_step
 from dfuzzy.plot.answer import Answer, drawn, smallest
-from dfuzzy.plot.style import BLUE, GREY, RED, colours, hex_colour, name_ticks, panel
+from dfuzzy.plot.style import BLUE, GREY, PLAIN, RED, colours, hex_colour, name_ticks, panel, title
 from dfuzzy.results.result import load
 
 _MOST_SHOWN = 60
@@ -35,7 +35,8 @@ def overlap(model: Any, *, ax: Axes | None = None) -> Axes:
     percent = np.ma.masked_array(
         100 * sums / answer.sizes[shown, None], np.eye(len(shown), dtype=bool)
     )
-    ax = _heat_map(panel(ax, (6, 5)), percent, shown, shown, "Mean membership (%)", decimals=1)
+    names = [title(cluster, answer.names) for cluster in shown]
+    ax = _heat_map(panel(ax, (6, 5)), percent, names, names, "Mean membership (%)", decimals=1)
     ax.set(xlabel="Membership of cluster", ylabel="Samples of cluster")
     return ax
 
@@ -61,7 +62,7 @@ def confusion(model: Any, truth: Any, *, ax: Axes | None = None) -> Axes:
     np.add.at(counts, (down.searchsorted(codes[kept]), across.searchsorted(answer.labels[kept])), 1)
     paired = linear_sum_assignment(counts, maximize=True)[1]
     order = np.concatenate([paired, np.setdiff1d(np.arange(len(across)), paired)])
-    names = classes[down].tolist(), across[order].tolist()
+    names = classes[down].tolist(), [title(cluster, answer.names) for cluster in across[order]]
     ax = _heat_map(panel(ax, (6, 5)), counts[:, order], *names, "Samples", decimals=0)
     ax.set(xlabel="Cluster", ylabel="Known class")
     return ax
@@ -133,17 +134,19 @@ def merge_tree(model: Any, *, leaves: int = 30, ax: Axes | None = None) -> Axes:
     for left, right in linkage[:, :2].astype(int):
         owners.append(owners[left] if owners[left] == owners[right] else -1)
 
-    ax = panel(ax, (7, 4))
+    ax, names = panel(ax, (7, 4)), cluster_names(fitted)
     dendrogram(
         linkage,
         p=leaves,
         truncate_mode="lastp",
-        leaf_label_func=lambda node: str(owners[node]) if owners[node] >= 0 else "…",
+        leaf_label_func=lambda node: title(owners[node], names) if owners[node] >= 0 else "…",
         link_color_func=lambda node: hex_colour(owners[node]) if owners[node] >= 0 else GREY,
-        leaf_rotation=0,
+        leaf_rotation=90 if names else 0,
         leaf_font_size=8,
         ax=ax,
     )
+    for label in ax.get_xticklabels():
+        label.set(**PLAIN)
     ax.spines[:].set_visible(False)
     ax.set(xlabel="Cluster", yticks=[])
     return ax

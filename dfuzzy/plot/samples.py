@@ -9,17 +9,17 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from PIL import Image
-from threadpoolctl import threadpool_limits
 
+from dfuzzy._names import shortened
 from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, column_names
 from dfuzzy.errors import InputError
 from dfuzzy.parameters import check_choice, check_integer
 from dfuzzy.plot.answer import Answer, drawn
-from dfuzzy.plot.style import GREY, RED, colours, name_ticks, panel
+from dfuzzy.plot.style import GREY, PLAIN, RED, colours, name_ticks, panel, title
+from dfuzzy.solvers.layout import lay_out
 
-_COMPONENTS = 30
-_PERPLEXITY = 30
+_UNNAMED = "Cluster {}"
 _MOST_NAMED = 40
 _FAINTEST = 0.12
 
@@ -27,6 +27,7 @@ _GALLERY_CLUSTERS = 20
 _SIDE = 64
 _HEADINGS = ("Most typical", "Doubtful → runner-up", "Outliers")
 _CELL_INCHES = 0.42
+_CELL_LETTERS = 6
 _GAP = 0.5
 _ROW_STEP = 1.4
 
@@ -58,7 +59,7 @@ def cluster_map(
     answer = Answer.of(model)
     rows = answer.rows_of(X)
     numbers, values = answer.embedded_sample(rows, check_integer("max_samples", max_samples))
-    points = _laid_out(values, method)
+    points = lay_out(values, method).points
     labels = answer.labels[numbers]
     tints = colours(labels)
     tints[:, 3] = _FAINTEST + (1 - _FAINTEST) * answer.margins[numbers].clip(0, 1)
@@ -70,29 +71,11 @@ def cluster_map(
         # The middle of a curved cluster can lie in another one, so take the point nearest to it.
         x, y = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
         box = {"boxstyle": "round", "fc": "white", "ec": colours(cluster), "alpha": 0.85}
-        ax.text(x, y, str(cluster), ha="center", va="center", size=9, bbox=box)
+        name = title(cluster, answer.names)
+        ax.text(x, y, name, ha="center", va="center", size=9, bbox=box, **PLAIN)
     if rows.width > 2:
         ax.set(xticks=[], yticks=[], frame_on=False)
     return ax
-
-
-def _laid_out(values: Array, method: str) -> Array:
-    from sklearn.manifold import TSNE
-    from sklearn.utils.extmath import randomized_svd
-
-    if values.shape[1] > 2:
-        gapped = np.ma.masked_invalid(values)
-        centred = (gapped - gapped.mean(axis=0)).filled(0)
-        # t-SNE works in single precision, whatever the unit of the data.
-        centred = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
-        left, lengths, _ = randomized_svd(centred, min(_COMPONENTS, *values.shape), random_state=0)
-        values = left * lengths
-        if method == "tsne" and len(values) > _PERPLEXITY and lengths[0] > 0:
-            perplexity = min(_PERPLEXITY, len(values) / 4)
-            tsne = TSNE(perplexity=perplexity, max_iter=500, random_state=0)
-            with threadpool_limits(1):  # its threads spin, which is slow on a busy machine
-                values = tsne.fit_transform(values)
-    return np.pad(values[:, :2], [(0, 0), (0, max(0, 2 - values.shape[1]))])
 
 
 def gallery(
@@ -148,43 +131,55 @@ def gallery(
             middle = lefts[1] + place + 0.5
             if not answer.ranking.runner_up_membership[found.doubtful[place]]:
                 continue
-            ax.text(middle, top + 1.02, f"→{runner_up}", ha="center", va="top", size=7, color=RED)
+            name = shortened(title(runner_up, answer.names), _CELL_LETTERS)
+            ax.text(middle, top + 1.02, f"→{name}", ha="center", va="top", size=7, c=RED, **PLAIN)
     for left, count, heading in zip(lefts, counts, _HEADINGS, strict=True):
         if count:
             ax.text(left, -0.15, heading, size=9, color=GREY)
-    names = [f"Cluster {cluster}\n{answer.sizes[cluster]:,}" for cluster in shown]
-    ax.set_yticks(np.arange(len(shown)) * _ROW_STEP + 0.5, names, size=8)
+    names = [f"{title(j, answer.names, _UNNAMED)}\n{answer.sizes[j]:,}" for j in shown]
+    ax.set_yticks(np.arange(len(shown)) * _ROW_STEP + 0.5, names, size=8, **PLAIN)
     ax.set(xlim=(0, width - _GAP), ylim=(height, -0.6), xticks=[], frame_on=False)
     ax.tick_params(length=0)
     return ax
 
 
-def thumbnails(rows: Rows, numbers: Array) -> dict[int, Array]:
-    """The images with these numbers as grey or RGB bytes, of at most 64 pixels a side.
+def thumbnails(rows: Rows, numbers: Array, side: int = _SIDE) -> dict[int, Array]:
+    """The images with these numbers as grey or RGB bytes, of at most `side` pixels a side.
 
     They have one range of brightness, so that a faint image stays faint.
     """
     numbers = np.unique(numbers)
     if not len(numbers):
         return {}
+    values = small_images(rows.subset(numbers), side).collect("thumbnails")
+    low, high = min(0.0, float(values.min())), float(values.max())
+    images = values if values.shape[3] == 3 else values[..., 0]
+    return {
+        number: np.rint((image - low) * (255 / (high - low or 1))).astype(np.uint8)
+        for number, image in zip(numbers.tolist(), images, strict=True)
+    }
+
+
+def small_images(rows: Rows, side: int) -> Rows:
+    """The images with one or three channels and at most `side` pixels a side, lazily."""
     height, width = rows.shape[1:3]
-    factor = min(1, _SIDE / max(height, width))
+    factor = min(1, side / max(height, width))
     size = (max(1, round(height * factor)), max(1, round(width * factor)))
     shape = (*size, 3 if rows.shape[3:] in [(3,), (4,)] else 1)
-    small = rows.subset(numbers).map(_shrunk, shape, row_shape=shape, dtype=np.float32)
-    values = small.collect("thumbnails")
-    low, high = min(0, values.min()), values.max()
-    pixels = np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8)
-    return dict(zip(numbers.tolist(), pixels if shape[2] == 3 else pixels[..., 0], strict=True))
+    dtype = "u1" if rows.dtype == np.uint8 else "f4"
+    return rows.map(_shrunk, shape, dtype, row_shape=shape, dtype=dtype)
 
 
-def _shrunk(images: Array, shape: tuple[int, int, int]) -> Array:
+def _shrunk(images: Array, shape: tuple[int, int, int], dtype: str) -> Array:
     height, width, n_channels = shape
     planes = np.nan_to_num(images.reshape(*images.shape[:3], -1))
     planes = planes[..., :3] if n_channels == 3 else planes.mean(axis=3, keepdims=True)
-    small = np.empty((len(images), *shape), np.float32)
+    planes = planes.astype(dtype, copy=False)
+    if planes.shape[1:] == shape:
+        return planes
+    small = np.empty((len(images), *shape), dtype)
     for number, channel in np.ndindex(len(images), n_channels):
-        plane = Image.fromarray(planes[number, ..., channel].astype(np.float32))
+        plane = Image.fromarray(planes[number, ..., channel])
         resized = plane.resize((width, height), Image.Resampling.BOX)
         small[number, ..., channel] = np.asarray(resized)
     return small
@@ -220,10 +215,10 @@ def profile(model: Any, X: Any, cluster: int, *, ax: Axes | None = None) -> Axes
         Where to draw. By default, in a new figure.
     """
     answer = Answer.of(model)
-    (lines,) = read_lines(answer, X, answer.chosen([cluster], 1))
+    (lines,) = _read_lines(answer, X, answer.chosen([cluster], 1))
     ax = panel(ax)
-    ax.figure.colorbar(draw_lines(ax, lines), ax=ax, label="Membership")
-    ax.set_title(_title(answer, cluster))
+    ax.figure.colorbar(_draw_lines(ax, lines), ax=ax, label="Membership")
+    ax.set_title(_title(answer, cluster), **PLAIN)
     return ax
 
 
@@ -233,24 +228,24 @@ def profiles(model: Any, X: Any, *, clusters: Iterable[int] | None = None) -> Fi
 
     answer = Answer.of(model)
     shown = answer.chosen(clusters, _PROFILED_CLUSTERS)
-    all_lines = read_lines(answer, X, shown)
+    all_lines = _read_lines(answer, X, shown)
     across = min(4, int(np.ceil(np.sqrt(len(shown)))))
     down = -(-len(shown) // across)
     figure = plt.figure(figsize=(3.2 * across + 1, 2.8 * down), layout="constrained")
     for place, (cluster, lines) in enumerate(zip(shown, all_lines, strict=True)):
         ax = figure.add_subplot(down, across, place + 1, sharey=figure.axes[0] if place else None)
-        collection = draw_lines(panel(ax), lines, most_ticks=10)
-        ax.set_title(_title(answer, cluster), size=10)
+        collection = _draw_lines(panel(ax), lines, most_ticks=10)
+        ax.set_title(_title(answer, cluster), size=10, **PLAIN)
     figure.colorbar(collection, ax=figure.axes, label="Membership", shrink=1 / down)
     return figure
 
 
-def read_lines(answer: Answer, X: Any, clusters: list[int]) -> list[Lines]:
+def _read_lines(answer: Answer, X: Any, clusters: list[int]) -> list[Lines]:
     """A bounded draw from each of `clusters`, read in one pass."""
     if answer.has_texts:
         raise InputError("texts have no profiles; the report shows each cluster's typical ones")
     rows, names = answer.rows_of(X), column_names(X)
-    members = (np.flatnonzero(answer.labels == cluster) for cluster in clusters)
+    members = (answer.members[cluster] for cluster in clusters)
     picks = [drawn(found, _MOST_LINES, rows.width * len(clusters)) for found in members]
     numbers = np.unique(np.concatenate(picks))
     values = np.empty((0, rows.width))
@@ -270,7 +265,7 @@ def read_lines(answer: Answer, X: Any, clusters: list[int]) -> list[Lines]:
     ]
 
 
-def draw_lines(ax: Axes, lines: Lines, most_ticks: int = 24) -> LineCollection:
+def _draw_lines(ax: Axes, lines: Lines, most_ticks: int = 24) -> LineCollection:
     """Draw `lines` with the surest on top."""
     values, memberships, columns = lines
     places = np.arange(len(columns), dtype=float)
@@ -296,4 +291,4 @@ def draw_lines(ax: Axes, lines: Lines, most_ticks: int = 24) -> LineCollection:
 
 
 def _title(answer: Answer, cluster: int) -> str:
-    return f"Cluster {cluster} ({answer.sizes[cluster]:,})"
+    return f"{title(cluster, answer.names, _UNNAMED)} ({answer.sizes[cluster]:,})"

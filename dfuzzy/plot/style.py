@@ -9,12 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 
+from dfuzzy._names import shortened
 from dfuzzy._types import Array
 
 BLUE, RED, GREY = "#2a6fb0", "#c8412f", "#6b7280"
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""The settings of text in which a dollar starts no formula."""
 
 _PAIRS = colormaps["tab20"](np.arange(20))
 _PALETTE = np.concatenate([_PAIRS[::2], _PAIRS[1::2]])
+N_COLOURS = len(_PALETTE)
 _MOST_TICKS = 30
 _LONGEST_TICK = 20
 
@@ -40,16 +44,9 @@ def hex_colour(cluster: int) -> str:
     return to_hex(tuple(colours(cluster)))
 
 
-def shortened(name: object, length: int) -> str:
-    r"""`name` on one line of at most `length` characters.
-
-    >>> shortened("two\nlong lines", 9)
-    'two …ines'
-    """
-    text, end = str(name), (length - 1) // 2
-    if len(text) > length:
-        text = f"{text[: length - 1 - end]}…{text[-end:]}"
-    return "".join(char if char.isprintable() else " " for char in text)
+def title(cluster: int, names: list[str] | None, unnamed: str = "{}") -> str:
+    """A cluster's name, or else its number in the form `unnamed`."""
+    return (names and shortened(names[cluster], _LONGEST_TICK)) or unnamed.format(cluster)
 
 
 def name_ticks(axis: Axis, names: Sequence[object], most: int = _MOST_TICKS) -> None:
@@ -58,4 +55,4 @@ def name_ticks(axis: Axis, names: Sequence[object], most: int = _MOST_TICKS) -> 
     texts = [shortened(names[place], _LONGEST_TICK) for place in places]
     crowded = axis.axes.xaxis is axis and max(map(len, texts)) * len(texts) > 2 * _MOST_TICKS
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axis.set_ticks(places, texts, parse_math=False, usetex=False, **(slant if crowded else {}))
+    axis.set_ticks(places, texts, **PLAIN, **(slant if crowded else {}))

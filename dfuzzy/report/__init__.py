@@ -1,5 +1,5 @@
-"""A result as one web page to hand over."""
+"""A clustering as one web page, in which to look at it and to correct it."""
 
-from dfuzzy.report.page import write_report
+from dfuzzy.report.page import Report, write_report
 
-__all__ = ["write_report"]
+__all__ = ["Report", "write_report"]

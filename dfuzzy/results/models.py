@@ -1,7 +1,6 @@
 """A model in a result: the classes that it may hold, their earlier forms, and its description."""
 
 import math
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from dfuzzy.solvers.editing.edit import sources_of
 from dfuzzy.storage.tree import Migrate, class_name
 
 _MOST_NAMED = 50
-_MOST_DRIVERS = 5
 
 STORED_CLASSES = {
     "dfuzzy.CascadedELMClustering": "dfuzzy.cluster:CascadedELMClustering",
@@ -121,9 +119,6 @@ def findings(model: Any) -> dict[str, Any]:
             kind: {"count": len(names), "first": names[:_MOST_NAMED]}
             for kind, names in table.columns_by_kind().items()
         }
-    if table and hasattr(last, "labels_") and last.labels_.any():
-        drivers = islice(table.importances(last.labels_).items(), _MOST_DRIVERS)
-        found["drivers"] = {str(name): round(fraction, 4) for name, fraction in drivers}
     return found
 
 

@@ -96,7 +96,7 @@ def write_result(
             arrays["new_group"] = group_numbers(new_groups, len(predicted))
     seen = vars(last) if own else {}
     ids, provenance = seen.get("ids_") if ids is None else ids, seen.get("provenance_", {})
-    check_apart(url, _files(provenance))
+    check_apart(url, named_files(provenance))
     if ids is not None:
         answers = own.values() if predicted is None else [predicted]
         arrays["ids"] = checked_ids(ids, list(map(len, answers)))
@@ -163,7 +163,7 @@ class Result:
     @property
     def sources(self) -> list[urls.Url]:
         """This result and all that it was made from, which nothing made from it may replace."""
-        files, written_at = _files(self.attributes), self.attributes.get("location", self.name)
+        files, written_at = named_files(self.attributes), self.attributes.get("location", self.name)
         # They may have been moved or mounted elsewhere along with the result.
         moved = [urls.moved(name, written_at, self.name) for name in files]
         return [self.name, *files, *filter(None, moved)]
@@ -294,7 +294,8 @@ def ranked(memberships: Array) -> Ranking:
     return Ranking(memberships[rows, labels], runner_up, others[rows, runner_up].clip(min=0))
 
 
-def _files(attributes: Mapping[str, Any]) -> list[str]:
+def named_files(attributes: Mapping[str, Any]) -> list[str]:
+    """The files and folders that a result with these attributes was made from."""
     named = [name for key in _FILE_LISTS for name in attributes.get(key, [])]
     named += [attributes["model_source"]] if "model_source" in attributes else []
     return [name for name in named if not name.startswith("dataset:")]

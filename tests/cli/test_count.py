@@ -14,6 +14,7 @@ from dfuzzy.errors import InputError
 from dfuzzy.notebook import clusterer_html
 from dfuzzy.pipeline import final_step
 from tests.helpers import blobs, nested_blobs
+from tests.report.conftest import contents_of
 
 COUNTING = [name for name, method in METHODS.items() if method.can_count]
 
@@ -47,7 +48,8 @@ def test_the_levels_are_shown_and_exported(dfuzzy):
     assert dfuzzy("cluster nested.npy -o again.zarr --json").summary["levels"] == model.levels_
     assert line in clusterer_html(model)
     dfuzzy("report out.zarr -o out.html")
-    assert f"Levels: {line}" in Path("out.html").read_text("utf-8")
+    levels = contents_of(Path("out.html").read_text("utf-8"))["levels"]
+    assert ", ".join(str(level["count"]) for level in levels) + " clusters" == line
 
     dfuzzy("export out.zarr out.csv")
     table = pd.read_csv("out.csv")

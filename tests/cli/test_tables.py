@@ -11,7 +11,7 @@ import zarr
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, load, open_samples, plot
+from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, describe, load, open_samples, plot
 from dfuzzy.metrics import accuracy
 from dfuzzy.pipeline import table_features
 from tests.cli.test_commands import assert_one_line
@@ -53,8 +53,17 @@ def test_the_summary_says_how_columns_were_taken_and_which_drive_the_clusters(df
         "date: joined",
     }
     assert lines["Left out"] == "identifiers: email, postcode"
-    assert re.fullmatch(r"age \d+%, .*% of the variance between clusters", lines["Driven by"])
+    assert re.fullmatch(r"(\w+ [01]\.\d\d(, )?){5} \(1 tells .*", lines["Driven by"])
+    assert lines["Driven by"].startswith("age")
     assert "Scaling" not in lines
+
+
+def test_the_summary_says_what_sets_each_cluster_apart(dfuzzy):
+    out = dfuzzy(f"{CLUSTER} --method fcm").out
+    frame = describe(load("a.zarr"), MIXED, top=3)
+    lines = frame.groupby("cluster").text.agg("; ".join).tolist()
+    assert re.findall(r"^ {14}\d: (.*)$", out, re.M) == lines
+    assert zarr.open("a.zarr").attrs["description"] == {"n_samples": 300, "clusters": lines}
 
 
 @pytest.mark.parametrize("method", ["graph", "fcm"])

@@ -8,7 +8,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine
 
-from dfuzzy import FuzzyGraphClustering, InputError, load, save
+from dfuzzy import FuzzyGraphClustering, InputError, describe, load, save
 from dfuzzy.features import TableFeatures
 from dfuzzy.metrics import accuracy
 from dfuzzy.solvers.tables.gaps import fill_gaps
@@ -52,9 +52,8 @@ def test_each_kind_is_told_apart():
 
 def test_a_mixed_table_is_clustered_by_what_describes_its_rows(model):
     assert accuracy(y, model.labels_) > 0.97
-    drivers = model.features_.importances(model.labels_)
+    drivers = describe(model, TABLE).attrs["drivers"]
     assert set(drivers) == {"age", "spend", "plan", "active", "branch", "joined"}
-    assert sum(drivers.values()) == pytest.approx(1)
     assert list(drivers.values()) == sorted(drivers.values(), reverse=True)
 
 

@@ -127,7 +127,7 @@ def test_a_text_and_other_columns_fill_each_others_gaps(small_blocks):
     table.loc[:8, "note"], table.loc[9:17, "kg"] = None, None
     model = fitted(table, features=TableFeatures(text_model=word_counts))
     assert accuracy(TOPIC, model.labels_) == 1
-    assert set(model.features_.importances(model.labels_)) == {"kg", "note"}
+    assert set(dfuzzy.describe(model, table).column) == {"kg", "note"}
     assert list(model.features_.get_feature_names_out()[:2]) == ["kg", "note[0]"]
     again = TableFeatures(text_model=word_counts).fit(table).transform(table)
     assert_array_equal(again, model.features_.transform(table))
@@ -267,4 +267,4 @@ def test_the_command_clusters_predicts_and_reports(
     embedded.clear()
     assert run(["report", "out.zarr", "-o", "page.html"]) == 0
     assert "On day" in (tmp_path / "page.html").read_text()
-    assert not embedded
+    assert bool(embedded) == ("fcm" in options)  # only the graph method keeps features for the map

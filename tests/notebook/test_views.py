@@ -48,6 +48,22 @@ def test_a_fitted_model_shows_its_clusters(model):
     assert "<img" not in html
 
 
+def test_named_clusters_show_their_names_as_text(model):
+    assert "&lt;b&gt;daisy" in clusterer_html(model.refine(names={0: "<b>daisy"}))
+
+
+def test_a_fit_in_a_cell_says_what_sets_its_clusters_apart(monkeypatch):
+    monkeypatch.setattr("dfuzzy.notebook._in_notebook_cell", lambda: True)
+    monkeypatch.setattr("dfuzzy.notebook._wanted", False)
+    table = pd.DataFrame({"kg": [4.0, 5, 6, 30, 32]})
+    model = dfuzzy.FuzzyCMeans(2, random_state=0).fit(table).renumber([1, 0])
+    table["kg"] = 0.0
+    html = clusterer_html(model)
+    assert html.index("kg 31 (rest 5)") < html.index("kg 5 (rest 31)")
+    assert "kg 31 (rest 5)" in clusterer_html(model.refine(names={0: "dog"}))
+    assert "set apart" not in clusterer_html(model.fit(np.eye(3)))
+
+
 def test_lazy_memberships_are_not_read(model):
     assert "mean membership" in clusterer_html(model)
     model.memberships_ = lazy((101, 2))

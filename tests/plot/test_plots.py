@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from sklearn.pipeline import make_pipeline
 
 import dfuzzy
@@ -86,6 +87,25 @@ def test_confusion_pairs_clusters_with_classes(fitted, ax):
     counts = plot.confusion(model, truth, ax=ax).images[0].get_array()
     np.testing.assert_array_equal(counts, np.diag(np.bincount(model.labels_)[[1, 2, 0]]))
     assert (tick_names(ax.xaxis), tick_names(ax.yaxis)) == (["1", "2", "0"], ["$a_$", "b", "c"])
+
+
+def test_names_stand_for_numbers_and_stay_text(digits):
+    X = digits[0][:60]
+    model = dfuzzy.FuzzyGraphClustering(2, n_init=1, random_state=0).fit(X)
+    model = model.refine(names={0: "$a_$"})
+    figure = Figure()
+    axes = iter(figure.subplots(6))
+    drawn = [
+        plot.gallery(model, X, typical=1, doubtful=1, outliers=0, ax=next(axes)),
+        plot.cluster_map(model, X, method="pca", ax=next(axes)),
+        plot.profile(model, X, 0, ax=next(axes)),
+        plot.overlap(model, ax=next(axes)),
+        plot.confusion(model, model.labels_, ax=next(axes)),
+        plot.merge_tree(model, leaves=4, ax=next(axes)),
+    ]
+    figure.savefig(BytesIO(), dpi=30)  # as mathematics, the name would be an error
+    for ax in drawn:
+        assert any("$a_$" in text.get_text() for text in ax.findobj(Text))
 
 
 def test_convergence_and_evidence_draw_what_the_fit_kept(ax):

@@ -1,28 +1,26 @@
-import json
-import os
-import re
-import shutil
-import subprocess
-from html import unescape
+from base64 import b64decode
+from html import escape
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 from PIL import Image
 
-from dfuzzy import FuzzyCMeans, save
-from dfuzzy.report import pictures, write_report
-from tests.helpers import blobs, missing
+from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, InputError, describe, load, open_samples, save
+from dfuzzy.report import Report, write_report
+from tests.helpers import blobs, customers, nested_blobs
+from tests.report.conftest import MARKUP, contents_of
 
-MARKUP = '"><img src=x onerror=document.title=1><script>'
 FIT = "-k 2 --method fcm --workspace none -o out.zarr"
 
 
-@pytest.fixture
-def without_figures(monkeypatch):
-    """Leave out the plots that take most of the time."""
-    monkeypatch.setattr(pictures, "_figure", lambda *_: "")
+@pytest.fixture(autouse=True)
+def small_maps(monkeypatch):
+    """So few rows are laid out without t-SNE, which is slow."""
+    monkeypatch.setattr("dfuzzy.solvers.layout._ANCHORS", 30)
 
 
 @pytest.fixture
@@ -30,7 +28,7 @@ def photos(dfuzzy, folder):
     """Eight dark and four light images with markup in their names, and their result."""
     (folder / "photos").mkdir()
     for n in range(12):
-        Image.new("L", (80, 40), n + 200 * (n >= 8)).save(f"photos/{MARKUP}{n}.png")
+        Image.new("L", (120, 60), n + 200 * (n >= 8)).save(f"photos/{MARKUP}{n}.png")
     assert dfuzzy(f"cluster photos {FIT}").status == 0
 
 
@@ -41,33 +39,40 @@ def page_of(dfuzzy, result="out.zarr"):
     return Path("page.html").read_text("utf-8")
 
 
-def test_a_table_gets_profiles_and_its_names_stay_text(dfuzzy):
-    table = pd.DataFrame(blobs(n=24, width=3, count=2)[0], columns=["$a_$", MARKUP, "c"])
+def pixels(picture):
+    return np.asarray(Image.open(BytesIO(b64decode(picture))))
+
+
+def test_a_table_is_described_and_its_names_stay_text(dfuzzy):
+    table = pd.DataFrame(
+        blobs(n=24, width=3, count=2)[0].round(2), columns=["$a_$", "</script>", "c"]
+    )
     table.insert(0, "name", [f"{MARKUP}{n}" for n in range(24)])
     table.to_csv("table.csv", index=False)
     assert dfuzzy(f"cluster table.csv {FIT} --scale standard").status == 0
     page = page_of(dfuzzy)
-    assert re.findall("<h[12]>(.*?)<", page) == [
-        "24 samples in 2 clusters",
-        "Clusters",
-        "Doubtful samples",
-        "Strangest samples",
-        "How the run was made",
-    ]
-    assert page.count("rows across the columns") == 2
-    assert "<script" not in page
-    assert MARKUP in unescape(page)
+    contents, described = contents_of(page), describe(load("out.zarr"), open_samples("table.csv"))
+    clusters, samples = contents["levels"][0]["clusters"], contents["samples"]
+    assert [trait["text"] for one in clusters for trait in one["traits"]] == list(described.text)
+    assert samples["id"] == table.name[samples["row"]].tolist()
+    assert_array_equal(np.array(samples["cells"], float), table.iloc[samples["row"], 1:])
+    assert (page.count("<script"), page.count("</script")) == (2, 2)
+    assert "24 samples in 2 clusters" in page
+    Path("table.csv").unlink()
+    (level,) = contents_of(page_of(dfuzzy))["levels"]
+    assert level["clusters"][0]["summary"].startswith(described.text[0])
 
 
 def test_images_are_pictured_until_they_move(dfuzzy, photos, without_figures):
-    assert len(set(re.findall(r'alt="Row (\d+)"', page_of(dfuzzy)))) == 12
+    pictures = contents_of(page_of(dfuzzy))["samples"]["picture"]
+    assert [pixels(picture).shape[:2] for picture in pictures] == [(48, 96)] * 12
     Path(f"photos/{MARKUP}0.png").rename("photos/other.png")
     assert "have other names" in page_of(dfuzzy)
     Path("photos").rename("elsewhere")
     page = page_of(dfuzzy)
     assert "photos does not exist" in page
-    assert 'alt="Row' not in page
-    assert f"{MARKUP}11.png" in unescape(page)
+    assert "picture" not in contents_of(page)["samples"]
+    assert f"{MARKUP}11.png" in contents_of(page)["samples"]["id"]
 
 
 def test_predictions_are_pictured_but_reordered_images_are_not(dfuzzy, digits, without_figures):
@@ -77,63 +82,89 @@ def test_predictions_are_pictured_but_reordered_images_are_not(dfuzzy, digits, w
     assert dfuzzy("predict out.zarr new.npy -o new.zarr").status == 0
     page = page_of(dfuzzy, "new.zarr")
     assert "30 samples in 2 clusters" in page
-    assert 'alt="Row' in page
+    assert len(contents_of(page)["samples"]["picture"]) == 30
     np.save("old.npy", digits[0][:100][::-1])
     assert "no longer fall in their clusters" in page_of(dfuzzy)
 
 
+def test_a_model_s_page_has_a_random_draw_and_the_extremes(digits, without_figures):
+    X = digits[0][:600]
+    model = FuzzyCMeans(3, m=1.3, random_state=0).fit(X)
+    report = Report(model, X, max_samples=100)
+    contents = contents_of(report.html)
+    samples, ranked = contents["samples"], np.sort(model.memberships_, axis=1)
+    rows, margins = samples["row"], ranked[:, -1] - ranked[:, -2]
+    assert len(set(rows)) == 100
+    assert "holds 100 of the samples" in report.html
+    assert {margins.argmin(), model.outlier_scores_.argmax()} < set(rows)
+    drawn = rows[: contents["randomCount"]]
+    assert margins[drawn].mean() == pytest.approx(margins.mean(), abs=0.05)
+    assert_array_equal(np.ravel(samples["labels"]), model.labels_[rows])
+    assert_array_equal([*map(pixels, samples["picture"])], np.rint(X[rows] * (255 / 16)))
+    assert (contents["result"], report.fault, None in samples["place"]) == (None, None, False)
+    assert f'srcdoc="{escape(report.html)}"' in report._repr_html_()
+
+
+def test_samples_are_left_out_to_keep_the_page_small(monkeypatch, without_figures):
+    monkeypatch.setattr("dfuzzy.report.contents._MOST_BYTES", 100_000)
+    X = np.random.default_rng(0).integers(256, size=(300, 28, 28), dtype=np.uint8)
+    model = FuzzyCMeans(1).fit(X)
+    page = Report(model, X).html
+    rows = contents_of(page)["samples"]["row"]
+    assert 95_000 < page.index("</script>") - page.index('id="contents"') < 101_000
+    assert f"holds {len(rows)} of the samples" in page
+    assert model.outlier_scores_.argmax() in rows
+
+
+def test_a_model_and_its_result_have_the_same_levels_and_names(folder, without_figures):
+    X = nested_blobs()[0]
+    model = FuzzyGraphClustering(n_init=1, random_state=0).fit(X)
+    model = model.refine(names={0: "daisy"})
+    save(model, "out.zarr")
+    contents, stored = (contents_of(Report(source, X).html) for source in (model, "out.zarr"))
+    assert (contents["levels"], contents["samples"]) == (stored["levels"], stored["samples"])
+    assert [level["count"] for level in contents["levels"]] == model.levels_
+    assert contents["levels"][contents["chosen"]]["clusters"][0]["name"] == "daisy"
+    labels = np.column_stack([*map(model.labels_at, model.levels_)])
+    assert_array_equal(contents["samples"]["labels"], labels[contents["samples"]["row"]])
+
+
+def test_cells_are_written_as_they_were(without_figures):
+    table = customers(60)[0]
+    contents = contents_of(Report(FuzzyGraphClustering(2, n_init=1).fit(table), table).html)
+    row, cells = contents["samples"]["row"][0], contents["samples"]["cells"][0]
+    assert [column["name"] for column in contents["columns"]] == list(table)
+    assert (
+        cells[:2] + cells[4:]
+        == table.astype(str).drop(columns=["age", "spend"]).loc[row].str.lower().tolist()
+    )
+
+
 @pytest.mark.parametrize("count", [1, 220])
-def test_any_count_gives_a_bounded_page(folder, count, without_figures):
+def test_any_count_gives_a_bounded_page(folder, count, without_figures, monkeypatch):
+    monkeypatch.setattr("dfuzzy.report.clusters._MOST_CLUSTERS", 200)
     X = np.arange(440.0)[:, None]
     save(FuzzyCMeans(count, init=X[: 2 * count : 2], tol=1e9).fit(X), "out.zarr")
     assert "saved from Python" in write_report("out.zarr", "page.html")
-    page = Path("page.html").read_text("utf-8")
-    assert (page.count("<article"), page.count('class="bar"')) == (min(count, 40), min(count, 200))
+    (level,) = contents_of(Path("page.html").read_text("utf-8"))["levels"]
+    assert (level["count"], len(level["clusters"])) == (count, min(count, 200))
 
 
 @pytest.mark.parametrize(
     ("output", "cause"),
     [("page.html", "exists"), ("blobs.npz", "end in .html"), ("out.zarr/a.html", "lies inside")],
 )
-def test_nothing_is_overwritten(dfuzzy, output, cause):
+def test_nothing_is_overwritten(dfuzzy, output, cause, without_figures):
     save(FuzzyCMeans(2).fit(blobs()[0]), "out.zarr")
     Path("page.html").write_text("mine")
     outcome = dfuzzy(f"report out.zarr -o {output}")
-    assert (outcome.status, Path("page.html").read_text()) == (2, "mine")
     assert cause in outcome.err
+    with pytest.raises((InputError, FileExistsError), match=cause):
+        Report("out.zarr").save(output)
+    assert (outcome.status, Path("page.html").read_text()) == (2, "mine")
 
 
-# The page allows no script, so one in a page around it does the looking.
-AROUND = """<body><iframe src="page.html" onload="
-const page = this.contentDocument;
-document.body.textContent = JSON.stringify({
-  widths: [...page.images].map(image => image.naturalWidth),
-  addresses: [...page.querySelectorAll('[src], [href]')].map(
-    element => (element.getAttribute('src') ?? element.getAttribute('href')).slice(0, 5)),
-  text: page.body.textContent,
-  tips: [...page.querySelectorAll('figure[title]')].map(figure => figure.title),
-  scripts: page.scripts.length,
-})"></iframe>"""
-
-
-@pytest.mark.services
-def test_a_browser_loads_every_image_and_shows_names_as_text(dfuzzy, photos, folder):
-    if not (chromium := shutil.which("chromium")):
-        missing("needs chromium on PATH")
-    page_of(dfuzzy)
-    Path("around.html").write_text(AROUND)
-    command = [
-        *(chromium, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
-        *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-        *(f"--user-data-dir={folder / 'profile'}", "--allow-file-access-from-files"),
-        *("--dump-dom", (folder / "around.html").as_uri()),
-    ]
-    dumped = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True).stdout
-    seen = json.loads(unescape(re.search("<body>(.*)</body>", dumped, re.S)[1]))
-    assert len(seen["widths"]) > 12
-    assert min(seen["widths"]) == 64
-    assert set(seen["addresses"]) == {"data:", "#clus"}
-    assert set(seen["tips"]) == {f"{MARKUP}{n}.png" for n in range(12)}
-    assert MARKUP in seen["text"]
-    assert seen["scripts"] == 0
+def test_other_samples_than_the_fitted_ones_are_refused():
+    X = blobs()[0]
+    with pytest.raises(InputError, match="299 rows, but 300"):
+        Report(FuzzyCMeans(2).fit(X), X[1:])
