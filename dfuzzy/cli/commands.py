@@ -282,6 +282,13 @@ def export(
     all_memberships: Annotated[
         bool, Option("--all-memberships", help="Add a column for each cluster.")
     ] = False,
+    duplicates: Annotated[
+        bool, Option("--duplicates", help="Add a column that numbers each group of copies.")
+    ] = False,
+    features: Annotated[
+        bool, Option("--features", help="Add the columns in which the samples were clustered.")
+    ] = False,
+    places: Annotated[bool, Option("--map", help="Add each sample's place on the map.")] = False,
     min_membership: Annotated[
         float, Option(metavar="X", help="Leave out samples whose membership is below X.")
     ] = 0.0,
@@ -292,19 +299,25 @@ def export(
     from dfuzzy.storage.urls import shown
 
     if folders is not None:
-        if table is not None or all_memberships or overwrite:
-            raise InputError("--folders takes no TABLE, --all-memberships or --overwrite")
+        if table is not None or all_memberships or overwrite or duplicates or features or places:
+            raise InputError("--folders takes no TABLE, further columns or --overwrite")
         count = export_folders(source, folders, copy=copy, min_membership=min_membership)
         print(one_line(f"Sorted {count:,} images into {shown(folders)}"))
         return
     if table is None or copy:
         raise InputError("give either a TABLE to write, or --folders DIR and perhaps --copy")
+    extra = None
+    if duplicates or features or places:
+        from dfuzzy.cli.columns import more_columns
+
+        extra = more_columns(source, duplicates, features, places)
     count = export_table(
         source,
         table,
         all_memberships=all_memberships,
         min_membership=min_membership,
         overwrite=overwrite,
+        extra=extra,
     )
     print(one_line(f"Wrote {count:,} rows to {shown(table)}"))
 

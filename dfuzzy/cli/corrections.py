@@ -11,11 +11,9 @@ from dfuzzy.cli.display import measure
 from dfuzzy.cli.jobs import observing
 from dfuzzy.errors import InputError
 from dfuzzy.io.edits import Edits, read_edits
-from dfuzzy.io.open import read_samples
 from dfuzzy.pipeline import final_step
 from dfuzzy.results.export import write_columns
 from dfuzzy.results.output import check_apart, check_output
-from dfuzzy.results.reading import fitted_schema
 from dfuzzy.results.result import Result, write_result
 
 
@@ -45,7 +43,10 @@ def refine(
             asked = dict(zip(Edits._fields[:4], edits, strict=False))
             graph, notes = getattr(final_step(model), "graph_", None), []
             if (edits.split or edits.examples) and graph is not None and graph.numbers is not None:
-                asked["X"] = _input_of(result, model)
+                from dfuzzy.cli.columns import input_of  # slow to load
+                from dfuzzy.plot.answer import Answer
+
+                asked["X"] = input_of(result, Answer.of(model))
                 notes.append("the rows beyond the graph were read from the input again")
         with compute.running([], {"output": output}), saving_at_once():
             model = model.refine(**asked)
@@ -103,13 +104,3 @@ def _fit_in(source: str) -> tuple[Result, Any]:
     if not hasattr(final_step(model := result.model()), "refine"):
         raise InputError(f"{result.name} holds no clustering by dfuzzy")
     return result, model
-
-
-def _input_of(result: Result, model: Any) -> Any:
-    try:
-        if not (inputs := result.attributes.get("inputs")):
-            raise InputError("the result names none; call refine in Python, with X")
-        like = fitted_schema(model, result.attributes)
-        return read_samples(inputs, like.options, like)
-    except (InputError, FileNotFoundError) as error:
-        raise InputError(f"the rows beyond the graph need the input, but {error}") from None

@@ -20,6 +20,7 @@ from dfuzzy.errors import InputError
 from dfuzzy.features import MeanImputer
 from dfuzzy.pipeline import cluster_names, final_step, pretrained_features, steps, table_features
 from dfuzzy.results.result import Ranking, Result, ranked
+from dfuzzy.solvers.sample_graph import SampleGraph
 
 MOST_VALUES = 2**25
 """The most values of the data that one picture holds in memory."""
@@ -41,6 +42,7 @@ class Answer:
     labels: Array
     memberships: Rows
     outlier_scores: Array
+    is_prediction: bool = False
 
     @classmethod
     def of(cls, source: Any) -> "Answer":
@@ -52,7 +54,9 @@ class Answer:
         if isinstance(source, Result):
             memberships, arrays = read_rows(source.memberships), source.arrays
             labels, scores = arrays["labels"].read(), arrays["outlier_scores"].read()
-            return cls(source.model(), labels, memberships, scores)
+            return cls(
+                source.model(), labels, memberships, scores, source.attributes["kind"] != "fit"
+            )
         last = final_step(source)
         if not hasattr(last, "memberships_"):
             raise InputError(f"expected a fitted clusterer or a result; got {type(last).__name__}")
@@ -142,6 +146,8 @@ class Answer:
         """
         if not self._is_input(rows):
             return rows.subset(numbers).flat().collect("map")
+        if (known := self.from_graph(numbers)) is not None:
+            return known
         if (kept := self.kept_sample) and np.isin(numbers, kept[0]).all():
             order = np.argsort(kept[0])
             return kept[1][order[kept[0].searchsorted(numbers, sorter=order)]]
@@ -154,8 +160,22 @@ class Answer:
         fitted = as_rows(_without_gaps(values, last), allow_nan=True).reshape(last.sample_shape_)
         return np.asarray(last.embedded_rows(fitted).collect("map"))
 
+    def from_graph(self, numbers: Array) -> Array | None:
+        """As `embedded`, without the samples, if the fit's graph holds all these rows."""
+        if self._graph is None or ((positions := self._graph.positions_of(numbers)) < 0).any():
+            return None
+        table: Array = self._graph.cells.table[positions]
+        return table
+
+    @cached_property
+    def _graph(self) -> SampleGraph | None:
+        last = final_step(self.model)
+        return None if self.is_prediction else getattr(last, "graph_", None)
+
     def needs_network(self, rows: Rows) -> bool:
         """Whether it takes a pretrained network to embed `rows`."""
+        if self._graph is not None and self._graph.numbers is None:
+            return False
         return self._is_input(rows) and pretrained_features(self.model) is not None
 
     def _is_input(self, rows: Rows) -> bool:

@@ -10,6 +10,7 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image
+from scipy.spatial.distance import cdist
 
 from dfuzzy import FuzzyGraphClustering, align, load, save
 from dfuzzy.io.edits import read_edits
@@ -72,6 +73,20 @@ def test_names_and_edits_carry_into_the_next_fit(dfuzzy, count):
     assert_array_equal(table.cluster, earlier[y])
     assert_array_equal(table.name == "far", y > 1)
     assert_array_equal(load("c.zarr").predict(pd.read_csv("next.csv", index_col=0)), earlier[y])
+
+
+@pytest.mark.parametrize("options", ["", "--set max_fit_samples=30", "--method kmeans"])
+def test_export_adds_duplicates_features_and_the_map(dfuzzy, options):
+    y = groups("x.csv", [20, 20])
+    pd.read_csv("x.csv").iloc[[*range(39), 21]].assign(id=range(40)).to_csv("x.csv", index=False)
+    dfuzzy(f"cluster x.csv -k 2 -o a.zarr {options}")
+    table = exported(dfuzzy, "a.zarr", "--features --map" + " --duplicates" * (not options))
+    for columns in table.filter(like="feature_"), table.filter(like="map_"):
+        assert cdist(columns, columns.groupby(y).mean()).argmin(axis=1).tolist() == y.tolist()
+    if not options:
+        assert table.duplicate_group.dropna().to_dict() == {21: 0, 39: 0}
+    Path("x.csv").unlink()
+    assert dfuzzy("export a.zarr more.csv --features").status == 2 * bool(options)
 
 
 def test_the_file_from_the_report(dfuzzy):

@@ -58,7 +58,7 @@ def test_each_format_has_a_sample():
     assert {version for version, _ in RESULTS} == {f"format-{n + 1}" for n in range(FORMAT_VERSION)}
 
 
-@pytest.mark.parametrize(("version", "count"), [("format-1", 38), ("format-2", 47)])
+@pytest.mark.parametrize(("version", "count"), [("format-1", 38), ("format-2", 48)])
 def test_the_sample_covers_each_kind_of_result(folder, count):
     assert len(list(folder.glob("*.zarr"))) == count
     branches = {
@@ -74,6 +74,16 @@ def test_the_sample_holds_levels_and_votes(folder):
     assert zarr.open_group(folder / "graph-levels.zarr")["level"][:].tolist() == model.levels_
     assert len(model.levels_) > 1
     assert model.model_.votes.shape[1] == model.n_clusters_
+
+
+@pytest.mark.parametrize("version", ["format-1"])
+def test_a_result_without_a_graph_takes_names_and_merges(folder, tmp_path, capsys):
+    refine = ["refine", str(folder / "graph-images.zarr"), "-o", str(tmp_path / "new.zarr")]
+    assert run([*refine, "--split", "0"]) == 2
+    assert "kept no graph" in capsys.readouterr().err
+    assert run([*refine, "--merge", "0,1", "--name", "1=both"]) == 0
+    before, after = dfuzzy.load(refine[1]), dfuzzy.load(refine[3])
+    assert_array_equal(np.array(after.names_)[after.labels_] == "both", before.labels_ < 2)
 
 
 @pytest.mark.parametrize(("version", "name"), RESULTS)
