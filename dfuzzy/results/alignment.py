@@ -175,13 +175,9 @@ class Previous:
 def _fit_for_examples(model: Any, rows: Array, cluster: int) -> Array:
     """Some places among these `rows` of a `cluster`: no two alike, nor more than the graph has."""
     positions = model.graph_.positions_of(rows)
-    distinct = np.sort(
-        np.unique(np.where(positions < 0, -1 - rows, positions), return_index=True)[1]
-    )
-    most = min(
-        np.count_nonzero(model.labels_[model.graph_.first_rows()] == cluster), _MOST_EXAMPLES
-    )
-    return draw_rows(distinct, int(most), np.random.default_rng(0))
+    distinct = np.unique(np.where(positions < 0, -1 - rows, positions), return_index=True)[1]
+    n_held = int(np.count_nonzero(model.labels_[model.graph_.first_rows()] == cluster))
+    return draw_rows(np.sort(distinct), min(n_held, _MOST_EXAMPLES), np.random.default_rng(0))
 
 
 def _pair(overlap: Array) -> tuple[Array, Array]:
