@@ -40,7 +40,7 @@ def refine(
             read = [*result.sources, *filter(None, [file])]
             check_output(output, overwrite=overwrite, inputs=read)
             edits = typed if file is None else _joined(read_edits(file), typed, result)
-            asked = dict(zip(Edits._fields[:4], edits, strict=False))
+            asked: dict[str, Any] = dict(zip(Edits._fields[:4], edits, strict=False))
             graph, notes = getattr(final_step(model), "graph_", None), []
             if (edits.split or edits.examples) and graph is not None and graph.numbers is not None:
                 from dfuzzy.cli.columns import input_of  # slow to load
