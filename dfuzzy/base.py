@@ -253,6 +253,8 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
     edits_: Sequence[Edit] = ()
     """What `refine` has changed since the fit, in order."""
     given_names_: Sequence[str] = ()
+    origins_: Sequence[Sequence[int]] = ()
+    """After edits, the unedited clusters that each has rows of. `align` hands these on."""
 
     @property
     def names_(self) -> list[str]:
@@ -393,6 +395,10 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         with single_threaded_blas(), progress.stage_times() as times, progress.stage("refine"):
             edits, better.given_names_, measured = better._make_edits(request, given, X)
             better.sources_ = sources_of(edits)
+            origins = self.origins_ or [[at] for at in range(count)]
+            better.origins_ = [
+                sorted({o for at in own for o in origins[at]}) for own in better.sources_
+            ]
             better.edits_, better.n_clusters_ = [*self.edits_, *edits], len(better.sources_)
             better._assign(measured, known=measured, by_size=False, measure=lambda rows: rows)
         better.outlier_scores_, better.outlier_scale_ = self.outlier_scores_, self.outlier_scale_
@@ -427,6 +433,8 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         order = np.asarray(order)
         if order.dtype.kind not in "iu" or sorted(order.tolist()) != [*range(self.n_clusters_)]:
             raise InputError(f"order must hold each number from 0 to {self.n_clusters_ - 1} once")
+        if self.origins_:
+            self.origins_ = [self.origins_[at] for at in order]
         if self.given_names_:
             self.given_names_ = [self.given_names_[at] for at in order]
         if self.edits_:

@@ -85,6 +85,7 @@ def test_scikit_learns_checks(kind):
 
 
 @every_estimator
+@pytest.mark.services
 def test_one_seed_gives_one_answer_in_any_chunking_and_on_any_scheduler(
     kind, small_blocks, on_cluster
 ):
@@ -213,6 +214,7 @@ def test_a_failed_fit_leaves_the_model_as_it_was(kind):
 
 
 @every_clusterer
+@pytest.mark.services
 def test_large_memberships_stay_lazy_and_outlive_the_cluster(kind, monkeypatch, on_cluster):
     X = sample(kind)
     expected = make(kind).fit(X)

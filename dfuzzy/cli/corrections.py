@@ -50,7 +50,11 @@ def refine(
                 notes.append("the rows beyond the graph were read from the input again")
         with compute.running([], {"output": output}), saving_at_once():
             model = model.refine(**asked)
-            kept = {key: result.attributes[key] for key in ["scale"] if key in result.attributes}
+            is_same = final_step(model).sources_ == [
+                [j] for j in range(result.memberships.shape[1])
+            ]
+            keys = ["scale", *["description", "drivers"] * is_same]
+            kept = {key: result.attributes[key] for key in keys if key in result.attributes}
             attributes = kept | {"refined_from": result.name}
             tally = write_result(output, model, overwrite=overwrite, attributes=attributes)
     stored, last = Result.open(output), final_step(model)

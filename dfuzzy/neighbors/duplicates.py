@@ -49,6 +49,10 @@ def _radii(distances: Array, neighbors: Array, n_steps: int) -> Array:
     logs = np.log(np.maximum(distances[:, 2:], 1e-30))
     steps = (logs[:, -1:] - logs[:, :-1]).mean(axis=1)
     # On a grid, or among equally far categories, distances hardly grow.
-    step = np.maximum((np.median(steps[neighbors], axis=1) + np.median(steps)) / 2, 0.04)
+    usual = max(float(np.median(steps)), 0.04)
+    # Several copies among the neighbours would pass for large steps.
+    step = np.maximum(
+        (np.minimum(np.median(steps[neighbors], axis=1), 2 * usual) + usual) / 2, 0.04
+    )
     radii: Array = distances[:, -1] * np.maximum(np.exp(-n_steps * step), 1e-8)
     return radii

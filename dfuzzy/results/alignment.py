@@ -106,6 +106,12 @@ class Previous:
             overlap = self._overlap(last.labels_[rows], before, weights, last.n_clusters_)
             order, earlier = _pair(overlap)
             last.renumber(order)
+            if self.origins:  # also for an edit that this fit did not need
+                fresh = 1 + max(chain(*self.origins))
+                pairs = enumerate(earlier[order].tolist())
+                last.origins_ = [
+                    list(self.origins[at]) if at >= 0 else [fresh + j] for j, at in pairs
+                ]
             if self.names:
                 last.given_names_ = [self.names[at] if at >= 0 else "" for at in earlier[order]]
         sizes = cluster_sizes(last.labels_, last.n_clusters_)
@@ -124,11 +130,13 @@ class Previous:
         labels, uses = last.labels_[rows], Counter(chain(*self.origins))
         overlap = self._overlap(labels, before, weights, last.n_clusters_)
         names, examples = dict[int, str](), dict[int, str]()
-        for cluster, own in enumerate(overlap):
+        for cluster in np.flatnonzero(self._are_known(last.labels_, rows)).tolist():
+            own = overlap[cluster]
             main = int(own.argmax())
+            counts = (own > NEGLIGIBLE_FRACTION * own.sum()) | (2 * own > overlap.sum(axis=0))
             parts = [
                 at
-                for at in np.flatnonzero(own > NEGLIGIBLE_FRACTION * own.sum()).tolist()
+                for at in np.flatnonzero(counts).tolist()
                 if not set(self.origins[at]).isdisjoint(self.origins[main])
             ]
             if len(parts) > 1 and hasattr(last, "graph_"):
@@ -142,6 +150,18 @@ class Previous:
             better = final_step(refine(model, names=names, examples=examples, X=self.X))
             vars(last).update(vars(better), given_names_=(), stage_times_=last.stage_times_)
             vars(last).pop("example_rows_", None)
+
+    def _are_known(self, labels: Array, rows: Array) -> Array:
+        """Whether each cluster was there before. A new one must not be merged into an old one."""
+        count = int(labels.max()) + 1
+        compared, known = np.bincount(labels[rows], minlength=count), np.ones(len(rows), bool)
+        if self.shared is not None:
+            compared = cluster_sizes(labels, count) * len(rows) / len(labels)
+        elif hasattr(final_step(self.model), "graph_"):
+            for group in self.model.new_groups(_take(self.X, rows)):
+                known[group] = False
+        are_known: Array = 2 * np.bincount(labels[rows[known]], minlength=count) > compared
+        return are_known
 
     def _overlap(self, labels: Array, earlier: Array, weights: Array, count: int) -> Array:
         """How many rows each cluster (down) has from each earlier one (across)."""

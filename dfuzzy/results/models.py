@@ -8,7 +8,6 @@ import numpy as np
 from dfuzzy.kernels.memberships import GraphModel
 from dfuzzy.parameters import is_auto
 from dfuzzy.pipeline import final_step, pretrained_features, steps, table_features
-from dfuzzy.solvers.editing.edit import sources_of
 from dfuzzy.storage.tree import Migrate, class_name
 
 _MOST_NAMED = 50
@@ -108,8 +107,8 @@ def findings(model: Any) -> dict[str, Any]:
         found["stability"] = list(map(float, stability))
     if is_auto(getattr(last, "n_clusters", None)) and not getattr(last, "edits_", ()):
         found["runners_up"] = list(map(int, getattr(last, "runners_up_", ())))
-    if edits := getattr(last, "edits_", ()):
-        found["origins"] = sources_of(edits)
+    if origins := getattr(last, "origins_", ()):
+        found["origins"] = list(origins)
     if hasattr(last, "noise_memberships_"):
         found["noise_share"] = float(np.mean(last.noise_memberships_ > 0.5))
     if hasattr(last, "n_fit_samples_"):

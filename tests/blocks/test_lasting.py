@@ -12,6 +12,8 @@ import dfuzzy
 from dfuzzy.blocks.lasting import saving_at_once
 from tests.helpers import blobs, nested_blobs
 
+pytestmark = pytest.mark.services  # they start processes
+
 
 @pytest.fixture(autouse=True)
 def temporary(tmp_path, monkeypatch, small_blocks):

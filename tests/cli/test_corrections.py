@@ -75,6 +75,16 @@ def test_names_and_edits_carry_into_the_next_fit(dfuzzy, count):
     assert_array_equal(load("c.zarr").predict(pd.read_csv("next.csv", index_col=0)), earlier[y])
 
 
+def test_a_merge_outlasts_a_night_without_it_and_spares_a_new_class(dfuzzy):
+    groups("x.csv", [90, 80, 70, 60])
+    dfuzzy("cluster x.csv -k 4 -o a.zarr")
+    dfuzzy("refine a.zarr --merge 0,1 --merge 2,3 --name 0=near --name 2=far -o b.zarr")
+    dfuzzy("cluster x.csv -k 2 -o c.zarr --align-to b.zarr")
+    y = groups("next.csv", [50, 70, 90, 100, 40], seed=1)
+    dfuzzy("cluster next.csv -k 5 -o d.zarr --align-to c.zarr")
+    assert_array_equal(exported(dfuzzy, "d.zarr").name, np.array(["near", "far", ""])[y // 2])
+
+
 @pytest.mark.parametrize("options", ["", "--set max_fit_samples=30", "--method kmeans"])
 def test_export_adds_duplicates_features_and_the_map(dfuzzy, options):
     y = groups("x.csv", [20, 20])

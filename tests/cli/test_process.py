@@ -7,10 +7,13 @@ import sys
 
 import numpy as np
 import psutil
+import pytest
 from numpy.testing import assert_array_equal
 
 from dfuzzy import FuzzyCMeans, load
 from tests.helpers import blobs
+
+pytestmark = pytest.mark.services  # they start processes
 
 FCM = ["cluster", "blobs.npz", "-k", "3", "--method", "fcm", "-o", "out.zarr"]
 

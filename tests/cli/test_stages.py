@@ -13,6 +13,8 @@ from numpy.testing import assert_array_equal
 from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, load, progress
 from tests.helpers import blobs
 
+pytestmark = pytest.mark.services  # they start processes
+
 # The command, except that it sends itself a signal when a log line starts with a given text.
 STOPPED_AT = """
 import logging, os, sys

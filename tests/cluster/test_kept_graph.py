@@ -32,6 +32,13 @@ def test_duplicates_in_a_table(width):
     assert groups == [[*range(30)], [100, 101], [200, 201]]
 
 
+def test_seven_near_copies():
+    X = make_blobs(500, 20, random_state=0)[0]
+    X[:7] = X[0] + np.random.default_rng(0).normal(0, 0.02, (7, 20))
+    X[7:, 0] = X[7:, 0].round(-1)  # a coded column, beside which nothing is folded
+    assert [group.tolist() for group in fit(X).duplicates()] == [[*range(7)]]
+
+
 def test_shifted_images_are_duplicates():
     images = np.pad(np.kron(load_digits().images[:800], np.ones((3, 3))), [(0, 0), (3, 3), (3, 3)])
     found = fit(np.concatenate([images, np.roll(images[:20], 1, axis=2)])).duplicates()

@@ -103,6 +103,8 @@ def test_one_example_in_a_named_cluster_takes_few_others_along(digits):
     assert row in moved
     assert len(moved) < 30
     assert (set(model.labels_[moved]), set(better.labels_[moved])) == ({0}, {1})
+    again = better.refine(examples={np.flatnonzero(model.labels_ == 1)[3]: "daisy"})
+    assert 0 < np.count_nonzero(again.labels_ != better.labels_) < 30
 
 
 def test_labels_follow_long_curves():
@@ -179,6 +181,7 @@ def test_other_methods_take_names_and_merges(method, tmp_path):
         ({"examples": {-1: "a"}}, "no row -1"),
         ({"examples": {"img": "a"}}, "no row 'img'"),
         ({"examples": {3: " "}}, "has no label"),
+        ({"examples": {3: pd.NA}}, "has no label"),
         ({"examples": [3]}, "must be a dict"),
     ],
 )

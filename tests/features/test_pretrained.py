@@ -181,7 +181,7 @@ def test_the_map_of_photos_is_laid_out_from_their_features(network, tmp_path, ke
     dfuzzy.save(FuzzyGraphClustering(3, random_state=0).fit(photos), tmp_path / "out.zarr")
     model = dfuzzy.load(tmp_path / "out.zarr")
     if not kept:  # as in results of the first release
-        del model.embedded_sample_
+        del model.embedded_sample_, model.graph_
     network.batches.clear()
     ax = dfuzzy.plot.cluster_map(model, photos, method="pca", ax=Figure().add_subplot())
     points, tints = ax.collections[0].get_offsets(), ax.collections[0].get_facecolors()

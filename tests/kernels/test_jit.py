@@ -14,6 +14,8 @@ from dfuzzy.kernels.allocation import NUMPY
 from dfuzzy.solvers.graphcut import links, merging, objective, regrouping
 from dfuzzy.solvers.graphcut.ahead import compile_kernels
 
+pytestmark = pytest.mark.services  # they start processes
+
 
 @pytest.mark.parametrize("home", ["kernels", "solvers"])
 def test_a_change_in_one_kernel_reaches_the_cached_kernels_that_call_it(home, tmp_path):

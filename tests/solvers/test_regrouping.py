@@ -146,7 +146,8 @@ def test_a_piece_without_any_link_does_not_disturb_the_others():
 def test_hundreds_of_blobs_are_found_by_the_search_alone():
     table, blobs = make_blobs(6000, 8, centers=200, cluster_std=1.2, random_state=0)
     sent = broadcast(table.astype("float32"), "table")
-    _, cells, nodes, _ = Linker(10, False, 0).link(sent, np.ones(6000, int), 200)
+    linked = Linker(10, False, 0).link(sent, np.ones(6000, int), 200)
+    cells, nodes = linked.cells, linked.nodes
     found = search_partition(cells, nodes, [], 2, 0).value
     assert accuracy(blobs[cells.value.order], found.labels) > 0.98
 

@@ -1,6 +1,7 @@
 """The edits that need the graph: splits, and labelled examples."""
 
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Editor:
     def __init__(self, graph: SampleGraph, labels: Array, names: list[str], n_neighbors: int):
         self.graph, self.labels, self.names = graph, labels, names
         self.edits: list[Edit] = []
+        self._repeats = np.bincount(graph.positions)
         self._n_neighbors, self._nodes, self._first_labels = n_neighbors, graph.nodes, labels
 
     @cached_property
@@ -82,8 +84,9 @@ class Editor:
         sources, mixed = {int(positions[at]): labels[at] for at in kept}, []
         for cluster in np.unique(self.labels[positions[:n_new]]).tolist():
             own = {label for at, label in sources.items() if self.labels[at] == cluster}
-            # A name without an example speaks for all rows, so a dissenter takes only its nearest.
-            if (name := self.names[cluster]) and name not in own:
+            # If no new example bears its name, that speaks for all rows but a dissenter's nearest.
+            is_here = self.labels[positions[:n_new]] == cluster
+            if (name := self.names[cluster]) and name not in compress(new_labels, is_here):
                 others = np.setdiff1d(np.flatnonzero(self.labels == cluster), positions)
                 sources |= dict.fromkeys(others[:: constants.CLUSTER_ROWS].tolist(), name)
                 own |= {name} if len(others) else set()
@@ -138,7 +141,8 @@ class Editor:
         held = broadcast(Nodes(objective, np.ones_like(each), each, each), "split-graph")
         halves = search_partition(cells, held, [], _STARTS, cluster).value.labels
         shares = soften(graph, halves, 2).dense(2, np.float32)[places]
-        larger_first = np.argsort(-np.bincount(shares.argmax(axis=1), minlength=2), kind="stable")
+        sizes = np.bincount(shares.argmax(axis=1), self._repeats[self.labels == cluster], 2)
+        larger_first = np.argsort(-sizes, kind="stable")
         return Division([self.names[cluster], ""], shares[:, larger_first])
 
     def _regroup(self, divisions: dict[int, Division], merge: list[list[int]]) -> None:
@@ -149,9 +153,10 @@ class Editor:
                 parts.append(Part(cluster, 1, name))
                 continue
             names, shares = divisions[cluster]
-            used, sizes = np.unique_counts(shares.argmax(axis=1))
+            sizes = np.bincount(shares.argmax(axis=1), self._repeats[self.labels == cluster])
+            used = np.flatnonzero(sizes)
             tops[cluster] = top_memberships(shares[:, used])
-            parts += [Part(cluster, size, names[at]) for at, size in zip(used, sizes, strict=True)]
+            parts += [Part(cluster, sizes[at], names[at]) for at in used]
         targets, shares, self.names = regroup(parts, merge)
 
         shape = len(self.labels), max((top.values.shape[1] for top in tops.values()), default=1)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError
 
@@ -67,6 +65,8 @@ class RowNames(NamedTuple):
                     found.setdefault(name, []).append(row)
 
         def number(key: Any) -> int:
+            if self.ids is None and isinstance(key, str) and key.isdecimal():  # as `export` has it
+                key = int(key)
             if _is_whole(key) and 0 <= key < self.count:
                 return int(key)
             if not isinstance(key, str) or self.ids is None:
@@ -96,7 +96,7 @@ def _pairs(parameter: str, values: Any, example: str) -> list[tuple[Any, Any]]:
 
 def _name(label: Any) -> str:
     """A name is one line. A missing one is empty."""
-    if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
+    if label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT")):
         return ""
     name = re.sub(r"[\s\x00-\x1f\x7f]+", " ", str(label)).strip()
     if len(name) > MOST_NAME_LENGTH:
