@@ -10,9 +10,11 @@ import resource, numpy as np
 from dfuzzy.blocks.tasks import call
 
 def faults():
+    # Many at once, so that no hole in the heap can take them. The first round grows the heap.
+    [np.ones(2**17) for _ in range(30)]
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    for _ in range(100):
-        np.ones(2**17)
+    for _ in range(5):
+        [np.ones(2**17) for _ in range(30)]
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 print(call(faults))
