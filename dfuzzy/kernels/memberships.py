@@ -78,7 +78,7 @@ def _spread(
     new_values: Array,
 ) -> None:
     sums = np.zeros(count)
-    touched = np.empty(count, np.int32)
+    touched = np.empty(count + 1, np.int32)
     keep = new_values.shape[1]
     for row in range(len(starts) - 1):
         n_touched = 0
@@ -91,9 +91,8 @@ def _spread(
                 if part == 0:
                     break
                 cluster = clusters[neighbor, place]
-                if sums[cluster] == 0:
-                    touched[n_touched] = cluster
-                    n_touched += 1
+                touched[n_touched] = cluster
+                n_touched += sums[cluster] == 0
                 sums[cluster] += part
         for rank, cluster in enumerate(touched[:n_touched]):
             value = np.float32(sums[cluster] / degree)
@@ -111,16 +110,36 @@ def _spread(
 
 def strongest_labels(graph: Graph, labels: Array, strengths: Array, steps: int) -> Array:
     """Spread each label at its own strength, and return the one that reaches each row most."""
-    count = len(strengths)
-    if steps > 1 and count <= _MOST_STRIPS * _STRIP:
+    count, edges = len(strengths), (graph.indptr, graph.indices, graph.data)
+    if steps == 1:
+        return _strongest_neighbors(*edges, labels.astype(np.uint32), strengths.astype(np.float32))
+    if count <= _MOST_STRIPS * _STRIP:
         # Few labels fit in vectors, which is several times as fast; see benchmarks/simd.py.
         old, new = simd.aligned_zeros((2, len(labels), _STRIP), np.float32)
-        edges = (graph.indptr, graph.indices, graph.data)
         return _spread_strips(*edges, labels, strengths, steps, old, new)
     reached = one_hot(labels, strengths[labels])
     for _ in range(steps - 1):
         reached = spread(graph, reached, count, _KEPT // 2)
     return spread(graph, reached, count, 1).clusters[:, 0]
+
+
+@jit
+def _strongest_neighbors(
+    starts: Array, neighbors: Array, weights: Array, labels: Array, strengths: Array
+) -> Array:
+    sums, winners = np.zeros(len(strengths), np.float32), np.empty(len(labels), np.int32)
+    for row in range(len(labels)):
+        first, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        for edge in range(first, stop):
+            sums[labels[np.uint64(neighbors[edge])]] += weights[edge]
+        # Going over the edges again is quicker than the branches of a list of the labels met.
+        winner, most = labels[row], np.float32(-1)
+        for edge in range(first, stop):
+            label = labels[np.uint64(neighbors[edge])]
+            value, sums[label] = sums[label] * strengths[label], 0
+            winner, most = label if value > most else winner, max(value, most)
+        winners[row] = winner
+    return winners
 
 
 @jit
