@@ -7,7 +7,6 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 from dfuzzy.metrics import accuracy
-from dfuzzy.solvers import constants
 from dfuzzy.solvers.mixture.classes import (
     LatentClasses,
     fit_classes,
@@ -29,7 +28,7 @@ def answers(n_numbers, n_categories, n=300):
 
 def reference_step(numbers, codes, posteriors):
     """The posteriors and mean log-likelihood after one step of expectation-maximisation."""
-    (n, width), prior = numbers.shape, constants.PRIOR_ROWS
+    n, width = numbers.shape
     logs = np.tile(np.log(posteriors.mean(axis=0)), (n, 1))
     if width:
         centers = [np.average(numbers, axis=0, weights=own) for own in posteriors.T]
@@ -41,7 +40,7 @@ def reference_step(numbers, codes, posteriors):
         )
     for code in codes:
         for at, own in enumerate(posteriors.T):
-            counts = np.bincount(code, own) + prior * np.bincount(code) / n
+            counts = np.bincount(code, own) + np.bincount(code) / n
             logs[:, at] += np.log(counts / counts.sum())[code]
     return softmax(logs, axis=1), logsumexp(logs, axis=1).mean()
 

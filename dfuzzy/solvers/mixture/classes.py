@@ -73,8 +73,8 @@ def fit_classes(
         centers, chances = means[:, :n_numbers], means[:, n_numbers:]
         covariance = products - (sizes * centers).T @ centers / n_rows + floor
         precision = np.linalg.inv(covariance)
-        prior = constants.PRIOR_ROWS
-        chances = (sizes * chances + prior * frequencies) / (sizes + prior)
+        # With one more row, like the whole table, no level is impossible in a class.
+        chances = (sizes * chances + frequencies) / (sizes + 1)
         coefficients = np.hstack([centers @ precision, np.log(np.maximum(chances, 1e-9))])
         intercepts = np.log(sizes[:, 0] / n_rows) - np.sum(centers @ precision * centers, 1) / 2
         classes = LatentClasses(means, coefficients, intercepts)
@@ -89,15 +89,12 @@ def fit_classes(
 def start_classes(
     seed: np.random.SeedSequence, sample: Array, n_numbers: int, count: int
 ) -> ClassesFit:
-    """The likeliest of a few fits from k-means. All but the first weigh the columns at random."""
-    rng, centred, fits = np.random.default_rng(seed), sample - sample.mean(axis=0), []
-    ridge = constants.RIDGE_BESIDE_CATEGORIES
+    """The likeliest of a few fits from k-means."""
+    rng, ridge, fits = np.random.default_rng(seed), constants.RIDGE_BESIDE_CATEGORIES, []
+    centred = (sample - sample.mean(axis=0)).astype(np.float32)
     ample = math.ceil(constants.TRIED_CLASSES / count / constants.CLASS_TRIES)
-    for attempt in range(min(constants.CLASS_TRIES, ample)):
-        weights = rng.lognormal(0, constants.START_DEVIATION * bool(attempt), sample.shape[1])
-        labels = kmeans(
-            (centred * weights).astype("f4"), count, rng, rounds=constants.ROUGH_ROUNDS
-        ).labels
+    for _ in range(min(constants.CLASS_TRIES, ample)):
+        labels = kmeans(centred, count, rng, rounds=constants.ROUGH_ROUNDS).labels
         fits.append(fit_classes(sample, n_numbers, labels, count, ridge, constants.ROUGH_ROUNDS))
     best = max(fits, key=lambda fit: fit.likelihood).classes
     return fit_classes(sample, n_numbers, best.labels(sample), count, ridge)
