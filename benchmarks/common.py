@@ -127,7 +127,8 @@ def run_python(
                     status = Path(f"/proc/{member.pid}/status").read_text()
                     peaks[member.pid] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.05)
+                # Each look takes a core from the run for milliseconds, so a long one gets few.
+                process.wait(max(0.05, (time.perf_counter() - began) / 100))
         seconds = time.perf_counter() - began
         if process.wait():
             raise subprocess.CalledProcessError(process.wait(), command)

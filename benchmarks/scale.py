@@ -15,6 +15,7 @@ from dfuzzy._types import Array
 from dfuzzy.metrics import adjusted_rand_index
 
 SCORED_ROWS = 2_000_000
+WARMING_ROWS = 100_000
 
 
 class Case(NamedTuple):
@@ -50,13 +51,26 @@ def rarest_group(y: Array, labels: Array) -> str:
     return f"{found / np.count_nonzero(labels == cluster):.2f}, {found / len(theirs):.2f}"
 
 
+def compile_kernels(case: Case, data: Path, source: Path) -> None:
+    """Cluster the first rows, with a graph of only half, so that the timed run compiles nothing."""
+    half = ["--set", f"max_fit_samples={WARMING_ROWS // 2}"] if case.method == "graph" else []
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(first := Path(scratch, "rows.npy"), zarr.open_array(data / "X")[:WARMING_ROWS])
+        command = "cluster", first, "-k", 8, "--method", case.method, "-o", Path(scratch, "o.zarr")
+        run_python("-m", "dfuzzy", *command, *half, environment=_from(source))
+
+
+def _from(source: Path) -> dict[str, str]:
+    return {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
+
+
 def run_case(case: Case, data: Path, source: Path) -> list[object]:
     """Print the stages of the dfuzzy that is checked out at `source`, and return its totals."""
     y = np.asarray(zarr.open_array(data / "y"))
     command = [case.cut_for, "cluster", data, "-k", y.max() + 1, "--method", case.method, "--json"]
     cluster = ["--workers", case.workers, "--memory-limit", "2GB"] if case.workers else []
     with tempfile.TemporaryDirectory(dir=data.parent) as scratch:
-        result, path = Path(scratch, "out.zarr"), {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
+        result, path = Path(scratch, "out.zarr"), _from(source)
         run = run_python(traced.__file__, *command, *cluster, "-o", result, environment=path)
         labels = np.asarray(zarr.open_array(result / "labels"))
     summary, trace = map(json.loads, run.output.splitlines())
@@ -72,7 +86,7 @@ def run_case(case: Case, data: Path, source: Path) -> list[object]:
     some = slice(None, None, len(y) // SCORED_ROWS or 1)
     return [
         *(f"{len(y):,} {case.data}", case.method, case.workers or "threads", f"{run.seconds:.1f}"),
-        " + ".join(f"{trace[part]:.1f}" for part in ("idle", "longest")),
+        f"{run.seconds - trace['busy']:.1f} + {trace['longest']:.1f}",
         *(f"{sum(trace['work']):.1f}", sum(trace["tasks"])),
         *(f"{size / 1e9:.2f}" for size in (run.memory, run.largest_child)),
         f"{adjusted_rand_index(y[some], labels[some]):.4f}",
@@ -94,6 +108,7 @@ def main() -> None:
         else:
             images, labels = load_mnist(arguments)
             data = generated.images_in(arguments.folder, images, labels, case.size // len(images))
+        compile_kernels(case, data, arguments.source)
         lines.append(run_case(case, data, arguments.source))
     header = ["Input", "Method", "Workers", "Seconds", "Idle + longest tasks", "All tasks, s"]
     header += ["Tasks", "Driver, GB", "Worker, GB", "ARI", "Rarest: precision, recall", "Labels"]

@@ -57,8 +57,9 @@ class Broadcast:
         """The value itself, which is brought to the driver if need be."""
         if self.here:
             return self.here[0]
+        client = self.future.client
         with _thread_given_up():
-            return self.future.result()
+            return client.gather(self.future, direct=_can_reach_workers(client))
 
     def release(self) -> None:
         """Let the workers forget the value, of which this was the last use."""

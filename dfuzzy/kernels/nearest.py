@@ -176,7 +176,7 @@ def offer_second_neighbors(
     squares: Array,
     numbers: Array,
 ) -> None:
-    """Offer the rows of `table` from `first` on their neighbours' neighbours in other cells.
+    """Offer the rows of `table` from `first` on their neighbours, and theirs in other cells.
 
     `graph` holds positions in `table`, and `order` the number of the row at each position.
     """
@@ -185,6 +185,7 @@ def offer_second_neighbors(
         row = first + slot
         for neighbor in graph[row]:
             last_seen_by[neighbor] = row
+            insert(squares, numbers, slot, _square(table, row, table, neighbor), order[neighbor])
         for place in range(min(graph.shape[1], _FOLLOWED)):
             for other in graph[graph[row, place]]:
                 if cells[other] != cells[row] and last_seen_by[other] != row:

@@ -38,9 +38,8 @@ class Far(NamedTuple):
         """Whether a few rows are very far out, and close together unlike strays."""
         if not self.is_outer.any():
             return False
-        fewest = (
-            constants.FEWEST_ROWS - 1
-        )  # 1 row in 100,000 has so many in a million, 99% of times
+        # A group of 1 row in 100,000 has so many in a million, 99 times in 100.
+        fewest = constants.FEWEST_ROWS - 1
         return bool(repeats is not None and self.heaps(repeats, fewest)) or any(
             len(own) >= fewest
             and self.is_outer[own].any()
@@ -188,10 +187,8 @@ def _far(block: Array, first_row: int, bulk: Bulk, n_rows: int) -> Far:
     places = np.flatnonzero(distances > bulk.reaches[labels])
     if len(places) > constants.RARE_ROWS:
         # A heap of copies, such as empty rows, would crowd out the others.
-        rng, copies = (
-            np.random.default_rng(first_row),
-            distinct_hashes(row_hashes(block[places]))[1],
-        )
+        rng = np.random.default_rng(first_row)
+        copies = distinct_hashes(row_hashes(block[places]))[1]
         places = places[draw_by_group(copies, 0, constants.RARE_ROWS, rng)]
         share = max(_MOST_FAR_ROWS * len(block) // n_rows, 2 * constants.RARE_ROWS)
         places = np.sort(draw_rows(places, share, rng))

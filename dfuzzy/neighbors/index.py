@@ -67,7 +67,8 @@ def hold_lists(index: Broadcast, n_rows: int, exact: bool, n_neighbors: int) -> 
     if exact:
         return lists
     graph = hold(_positions, index, lists, name="join-neighbors")
-    return hold_each(refine_range, lists, index, graph, name="refine-neighbors")
+    del lists  # with no input of its own, Dask sends each task to whichever worker is free
+    return hold_each(_refine_range, ranges, index, graph, name="refine-neighbors")
 
 
 def row_ranges(n_rows: int, most: int = _CELL_RANGE) -> list[tuple[int, int]]:
@@ -88,11 +89,11 @@ def search_range(bounds: tuple[int, int], index: CellIndex, n_neighbors: int) ->
     return search_cells(index.table[part], nearest, index)
 
 
-def refine_range(nearest: Nearest, index: CellIndex, graph: Array) -> Nearest:
-    """Improve a range's lists from every row's neighbours in `graph`."""
-    first, nearest = int(np.argmax(index.order == nearest.own_numbers[0])), nearest.copy()
+def _refine_range(bounds: tuple[int, int], index: CellIndex, graph: Array) -> Nearest:
+    """A range's lists from its neighbours in `graph`, and from theirs."""
+    nearest = Nearest.empty(index.order[slice(*bounds)], graph.shape[1], index.table.dtype)
     cells = np.repeat(np.arange(len(index.centers), dtype=np.uint16), np.diff(index.starts))
-    offer_second_neighbors(index.table, index.order, graph, cells, first, *nearest[:2])
+    offer_second_neighbors(index.table, index.order, graph, cells, bounds[0], *nearest[:2])
     return nearest
 
 

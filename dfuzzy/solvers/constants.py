@@ -107,5 +107,5 @@ UNFIT_CUT = 10  # times our cut, from which on a rival counts for less
 # Rows beyond the graph
 SURVEYED_ROWS = 1_000_000  # ten of them show a group of 1 row in 100,000
 RARE_ROWS = 100  # of a rare group stand for it, in the graph and in its sketch
-SKETCH_ROWS = 2**15  # they fit in a processor's cache, and still follow curved clusters
+SKETCH_ROWS = 2**14  # they fit in a processor's cache, and still follow curved clusters
 SETTLED_DOUBT = 0.15  # with more in the sketch, a row is near a border, and asks the whole graph
