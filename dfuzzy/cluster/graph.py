@@ -52,8 +52,6 @@ from dfuzzy.solvers.reduce.table import cluster_metric, in_metric, reduced_table
 from dfuzzy.solvers.rivals import fit_rivals, judge
 from dfuzzy.solvers.votes import VotedModel
 
-_MAPPED_ROWS = 2_000
-
 
 @with_parameters
 class FuzzyGraphClustering(GraphKeeper):
@@ -256,15 +254,11 @@ class FuzzyGraphClustering(GraphKeeper):
         def described(rows: Rows) -> Rows:
             return rows if is_described else self._described(rows)
 
-        whiten = whitening(self.features_)
+        whiten, noise = whitening(self.features_), getattr(self.features_, "noise_", None)
         drawn, training = described(draw.drawn.rows), described(draw.training.rows)
         self.reduction_, table, places, residuals = reduced_table(
-            drawn, self.n_components, seed, whiten, training
+            drawn, self.n_components, seed, whiten, training, noise
         )
-        if is_described:  # so that a map of the clusters needs no network
-            some = np.random.default_rng(seed).permutation(len(places))[:_MAPPED_ROWS]
-            mapped = fetch(np.take, table, places[some], 0, name="take-rows")
-            self.embedded_sample_ = draw.drawn.numbers[some], mapped
         if self._n_numbers is not None:  # among categories, a rare level is no far group
             return Gathered(table, draw.drawn.numbers, places, []), residuals
 

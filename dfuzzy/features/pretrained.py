@@ -94,6 +94,8 @@ class PretrainedFeatures(BlockTransformer):
         The commit, or the SHA-256 of the folder's files. `transform` uses exactly this one.
     settings_ : dict
         The image size, pooling and precision, where they are not the model's own and float32.
+    noise_ : ndarray or None
+        A named model's features of three images of noise, by which outlier scores know others.
 
     Examples
     --------
@@ -144,7 +146,7 @@ class PretrainedFeatures(BlockTransformer):
             probe = np.array([["A text."]], object)
         else:
             check_images("pretrained", rows.shape, ", or texts")
-            probe = np.random.default_rng(0).integers(256, size=(1, *rows.shape[1:]))
+            probe = _noise_images(rows.shape[1:])
         if not self.model or not (
             callable(self.model) or isinstance(self.model, str | os.PathLike)
         ):
@@ -158,7 +160,9 @@ class PretrainedFeatures(BlockTransformer):
                 network = self._medium.network.find(name, self.revision)
                 self.model_, self.revision_ = network.name, network.revision
             embedder = self._embedder("cpu")  # the GPUs may all be on other machines
-            self.n_components_ = _embed(probe.astype(rows.dtype), embedder, None, "f4").shape[1]
+            found = _embed(probe.astype(rows.dtype), embedder, None, "f4")
+        self.n_components_ = found.shape[1]
+        self.noise_ = found if self.model_ is not None and self._medium is IMAGES else None
 
     @property
     def _medium(self) -> _Medium:
@@ -245,6 +249,14 @@ class PretrainedFeatures(BlockTransformer):
         )
         # What the cache holds makes no difference to the values, and the device only rounds them.
         return replace(features, made_by=Lineage(lambda: (_embed, rows, anywhere)))
+
+
+def _noise_images(shape: tuple[int, ...]) -> Array:
+    """Strong noise, faint noise, and noise without colour."""
+    images = np.random.default_rng(0).integers(256, size=(3, *shape))
+    images[1] = 80 + images[1] * 3 // 8
+    images[2] = images[2, ..., :1] if len(shape) > 2 else images[2]
+    return images
 
 
 def note_blank_texts(rows: Rows) -> None:

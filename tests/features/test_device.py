@@ -111,7 +111,7 @@ def test_a_model_and_its_stages_pass_to_a_machine_without_a_gpu(machine, tmp_pat
     dfuzzy.save(on_gpu := fit("cuda"), tmp_path / "out.zarr")
     machine.gpus, machine.ran = 0, []
     fits = [on_gpu.features_, fit("cpu").features_]
-    assert machine.ran == [("cpu", 1)]  # which tells the width
+    assert machine.ran == [("cpu", 3)]  # the images of noise
     assert len({each.transform_rows(as_rows(PHOTOS)).lineage.digest for each in fits}) == 1
     predicted = dfuzzy.load(tmp_path / "out.zarr").predict(PHOTOS)
     np.testing.assert_array_equal(predicted, on_gpu.labels_)

@@ -35,7 +35,7 @@ class Means:
 
     @property
     def embedded(self):
-        return sum(self.batches) - 1  # a fit learns the width from one image of its own
+        return sum(self.batches) - 3  # a fit begins with some images of noise
 
 
 @pytest.fixture
@@ -181,12 +181,29 @@ def test_the_map_of_photos_is_laid_out_from_their_features(network, tmp_path, ke
     dfuzzy.save(FuzzyGraphClustering(3, random_state=0).fit(photos), tmp_path / "out.zarr")
     model = dfuzzy.load(tmp_path / "out.zarr")
     if not kept:  # as in results of the first release
-        del model.embedded_sample_, model.graph_
+        del model.graph_
     network.batches.clear()
     ax = dfuzzy.plot.cluster_map(model, photos, method="pca", ax=Figure().add_subplot())
     points, tints = ax.collections[0].get_offsets(), ax.collections[0].get_facecolors()
     assert silhouette_score(points, np.unique(tints[:, :3], axis=0, return_inverse=True)[1]) > 0.5
     assert bool(network.batches) != kept
+
+
+def test_noise_among_photos_is_a_strong_outlier(network, monkeypatch):
+    """This network, like a real one, gives noise a place of its own, but not a far one."""
+
+    def features(_, images):
+        roughness = np.abs(np.diff(images.astype(float), axis=1)).mean(axis=(1, 2, 3))
+        is_noise = (roughness > 10)[:, None]
+        return np.where(is_noise, np.arange(90) == 0, images[:, 0].reshape(-1, 90) - 128.0)
+
+    monkeypatch.setattr(Network, "__call__", features)
+    rng = np.random.default_rng(0)
+    photos = rng.integers(256, size=(200, 1, 30, 3), dtype="uint8").repeat(4, axis=1)
+    noise = rng.integers(256, size=(25, 4, 30, 3), dtype="uint8")
+    model = FuzzyGraphClustering(2, n_init=1, random_state=0).fit(np.vstack([photos, noise[:20]]))
+    np.testing.assert_array_equal(model.outlier_scores_ > 3, np.arange(220) >= 200)
+    assert model.outlier_score(noise[20:]).min() > 3
 
 
 def test_features_are_cached_by_size_pooling_and_precision(network, tmp_path):

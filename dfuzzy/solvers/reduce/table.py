@@ -13,7 +13,7 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Broadcast, Rows, block_bounds, fetch, hold, kept, staged
 from dfuzzy.errors import InputError
-from dfuzzy.kernels.kmeans import group_means, squared_norms
+from dfuzzy.kernels.kmeans import group_means, squared_distances, squared_norms
 from dfuzzy.kernels.numbers import float_dtype
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.reduce.distinct import distinct_hashes, distinct_rows, row_hashes
@@ -39,7 +39,9 @@ class Reduction(NamedTuple):
     metric: Array | None = None
     """A matrix that the rows are multiplied by at the end; see `cluster_metric`."""
     least_contrast: float = 0.0
-    """Gradient features that differ less among themselves show no figure, as in pure noise."""
+    """The features of an image that shows nothing, as pure noise, have less; see `_contrasts`."""
+    noise: Array | None = None
+    """A network's features of some images of noise."""
 
     @property
     def width(self) -> int:
@@ -107,6 +109,7 @@ def reduced_table(
     seed: int,
     whiten: float | None = None,
     training: Rows | None = None,
+    noise: Array | None = None,
 ) -> ReducedTable:
     """Reduce `rows`, which may be costly to make, and put the distinct ones in one table.
 
@@ -121,7 +124,7 @@ def reduced_table(
         ).cache()
     with progress.stage("reducing"):
         reduction = fit_reduction(
-            _without_extreme_rows(distinct.flat()), n_components, seed, whiten
+            _without_extreme_rows(distinct.flat()), n_components, seed, whiten, noise
         )
         whole = sample if len(sample) == len(rows) else rows
         del sample, distinct
@@ -180,7 +183,8 @@ def _reduce_and_hash(block: Array, reduction: Reduction) -> Any:
 
 def _reduce(block: Array, reduction: Reduction) -> tuple[Array, Array]:
     """The reduced rows, and the length of what each loses."""
-    (mean, components, unit, gains, metric, least), dtype = reduction, float_dtype(block.dtype)
+    (mean, components, unit, gains, metric, least, noise) = reduction
+    dtype = float_dtype(block.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         if components is None:
             reduced, residuals = _standardize(block, mean, unit), np.zeros(len(block), dtype)
@@ -192,16 +196,19 @@ def _reduce(block: Array, reduction: Reduction) -> tuple[Array, Array]:
         reduced *= constants.WHITENED_LENGTH / np.maximum(lengths, np.finfo(dtype).tiny)
     if least:
         # Images of noise are each other's close neighbours, so no distance would show them.
-        lacking = np.minimum(4 * (1 - _contrasts(block) / least), 1)
+        lacking = np.minimum(4 * (1 - _contrasts(block, noise) / least), 1)
         residuals = np.maximum(residuals, lacking.astype(dtype))
     residuals = np.nan_to_num(residuals, nan=np.inf)
     reduced, residuals = compress_far_values(reduced), compress_far_values(residuals)
     return reduced if metric is None else in_metric(reduced, metric), residuals
 
 
-def _contrasts(block: Array) -> Array:
-    """The length of each row around its own mean."""
-    squares = squared_norms(block) - np.einsum("ij->i", block) ** 2 / block.shape[1]
+def _contrasts(block: Array, noise: Array | None) -> Array:
+    """How far each row is from the nearest `noise`, or else from a row of equal values."""
+    if noise is None:
+        squares = squared_norms(block) - np.einsum("ij->i", block) ** 2 / block.shape[1]
+    else:
+        squares = squared_distances(block, noise.astype(block.dtype)).min(axis=1)
     contrasts: Array = np.sqrt(np.maximum(squares, 0))
     return contrasts
 
@@ -228,7 +235,11 @@ def reduced_rows(rows: Rows, n_components: int, seed: int) -> tuple[Reduction, R
 
 
 def fit_reduction(
-    rows: Rows, n_components: int, seed: int, whiten: float | None = None
+    rows: Rows,
+    n_components: int,
+    seed: int,
+    whiten: float | None = None,
+    noise: Array | None = None,
 ) -> Reduction:
     """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns.
 
@@ -240,9 +251,10 @@ def fit_reduction(
     found = principal_components(rows, n_components, seed)
     rank = max(1, int(np.count_nonzero(found.variances)))
     reduction = Reduction(found.mean, found.components[:rank], _power_of_two(found.total_variance))
-    if whiten:  # only gradient features have an exponent above 0
-        contrasts = np.concatenate(rows.flat().each(_contrasts, name="find-contrasts"))
-        reduction = reduction._replace(least_contrast=2 / 3 * float(np.quantile(contrasts, 0.25)))
+    if whiten or noise is not None:  # only gradient features have an exponent above 0
+        contrasts = np.concatenate(rows.flat().each(_contrasts, noise, name="find-contrasts"))
+        least = 2 / 3 * float(np.quantile(contrasts, 0.25))
+        reduction = reduction._replace(least_contrast=least, noise=noise)
     if whiten is None or rank < n_components:
         return reduction
     fractions = found.variances / found.variances[0]
