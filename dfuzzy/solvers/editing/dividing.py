@@ -63,6 +63,14 @@ class Editor:
     def _edges(self) -> Graph:
         return neighbor_graph(self._distances, self.graph.neighbors)
 
+    @cached_property
+    def _near_edges(self) -> Graph:
+        """Along many edges, as texts have, labels would blur. Only a line needs them all."""
+        most = constants.NEIGHBORS
+        if self.graph.neighbors.shape[1] <= most or self._table.shape[1] == 1:
+            return self._edges
+        return neighbor_graph(self._distances[:, :most], self.graph.neighbors[:, :most])
+
     def split_and_merge(self, split: list[int], merge: list[list[int]]) -> None:
         """Halve some clusters, and join others. The larger half keeps the name."""
         self._regroup({cluster: self._halves(cluster) for cluster in split}, merge)
@@ -107,7 +115,7 @@ class Editor:
         examples = Examples(self._nodes[positions], self.labels[positions], numbers)
         members = {cluster: np.flatnonzero(self.labels == cluster) for cluster in mixed}
         nodes = {cluster: self._nodes[own] for cluster, own in members.items()}
-        found, divisions = label_shares(self._table, self._edges, examples, nodes), {}
+        found, divisions = label_shares(self._table, self._near_edges, examples, nodes), {}
         for cluster, (present, shares) in found.items():
             is_own = examples.clusters == cluster
             shares[members[cluster].searchsorted(positions[is_own])] = (
