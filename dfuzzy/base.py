@@ -241,6 +241,8 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         Each cluster's name from `refine`, or "".
     sources_ : list of lists
         After `refine`, for each cluster the numbers that its samples had before.
+    example_rows_ : ndarray
+        The rows that were given to `refine` as examples.
     """
 
     n_clusters_: int
@@ -253,6 +255,7 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
     edits_: Sequence[Edit] = ()
     """What `refine` has changed since the fit, in order."""
     given_names_: Sequence[str] = ()
+    example_rows_: Array = np.empty(0, np.int64)
     origins_: Sequence[Sequence[int]] = ()
     """After edits, the unedited clusters that each has rows of. `align` hands these on."""
 
@@ -388,24 +391,31 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
             Only `FuzzyGraphClustering` takes those two.
         """
         check_is_fitted(self)
-        count, better = self.n_clusters_, self._with()
-        request = Request.of(split, merge, names, examples, count, self._row_names())
-        sizes = cluster_sizes(self.labels_, count)
-        given = renamed(self.names_, request.names, request.merge, sizes)
-        with single_threaded_blas(), progress.stage_times() as times, progress.stage("refine"):
-            edits, better.given_names_, measured = better._make_edits(request, given, X)
-            better.sources_ = sources_of(edits)
-            origins = self.origins_ or [[at] for at in range(count)]
-            better.origins_ = [
-                sorted({o for at in own for o in origins[at]}) for own in better.sources_
-            ]
-            better.edits_, better.n_clusters_ = [*self.edits_, *edits], len(better.sources_)
-            better._assign(measured, known=measured, by_size=False, measure=lambda rows: rows)
-        better.outlier_scores_, better.outlier_scale_ = self.outlier_scores_, self.outlier_scale_
+        request = Request.of(split, merge, names, examples, self.n_clusters_, self._row_names())
+        better = self._with()
+        with progress.stage_times() as times, progress.stage("refine"):
+            better._edit(request, X)
         better.stage_times_ = times
-        better._refined_from(self)
+        if request.examples:
+            better.example_rows_ = np.union1d(self.example_rows_, [*request.examples])
         display().note_refinement(better, self)
         return better
+
+    def _edit(self, request: Request, X: Any) -> None:
+        """Do what `request` asks, in place. Attributes are replaced, and none is changed."""
+        earlier, count = self._with(), self.n_clusters_
+        sizes = cluster_sizes(self.labels_, count)
+        given = renamed(self.names_, request.names, request.merge, sizes)
+        with single_threaded_blas():
+            edits, self.given_names_, measured = self._make_edits(request, given, X)
+            self.sources_, origins = sources_of(edits), self.origins_ or [[j] for j in range(count)]
+            self.origins_ = [
+                sorted({o for at in own for o in origins[at]}) for own in self.sources_
+            ]
+            self.edits_, self.n_clusters_ = [*self.edits_, *edits], len(self.sources_)
+            self._assign(measured, known=measured, by_size=False, measure=lambda rows: rows)
+        self.outlier_scores_, self.outlier_scale_ = earlier.outlier_scores_, earlier.outlier_scale_
+        self._refined_from(earlier)
 
     def _row_names(self) -> RowNames:
         return RowNames(len(self.labels_), getattr(self, "ids_", None))

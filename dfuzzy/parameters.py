@@ -1,7 +1,7 @@
 """Declare and check parameters. Each error gives the parameter, what it may be, and what it was."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TypeVar, dataclass_transform
@@ -77,6 +77,12 @@ def check_cluster_count(n_clusters: object, shape: tuple[int, ...]) -> int:
             + (f"; the data has {shape[1]} columns, so is it transposed?" if transposed else "")
         )
     return count
+
+
+def check_row_count(n_rows: int, labels: Sized) -> None:
+    """Refuse samples that cannot be those with these `labels`."""
+    if n_rows != len(labels):
+        raise InputError(f"X has {n_rows:,} rows, but {len(labels):,} were clustered")
 
 
 def resolve_seed(random_state: object) -> int:

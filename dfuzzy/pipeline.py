@@ -42,19 +42,19 @@ class ClusteringPipeline(Pipeline):  # type: ignore[misc]
 
     def outlier_score(self, X: Any) -> Any:
         """The last step's ``outlier_score`` of `X`, after the steps before it."""
-        return final_step(self).outlier_score(_prepared(self, X))
+        return final_step(self).outlier_score(prepared(self, X))
 
     def new_groups(self, X: Any) -> Any:
         """The last step's ``new_groups`` of `X`, after the steps before it."""
-        return final_step(self).new_groups(_prepared(self, X))
+        return final_step(self).new_groups(prepared(self, X))
 
     def similar(self, sample: int | str, n: int = 10, *, X: Any = None) -> Any:
         """The last step's ``similar``."""
-        return final_step(self).similar(sample, n, X=None if X is None else _prepared(self, X))
+        return final_step(self).similar(sample, n, X=None if X is None else prepared(self, X))
 
     def refine(self, *, X: Any = None, **edits: Any) -> Any:
         """The same steps, of which the last has these edits. See `FuzzyGraphClustering.refine`."""
-        better = final_step(self).refine(X=None if X is None else _prepared(self, X), **edits)
+        better = final_step(self).refine(X=None if X is None else prepared(self, X), **edits)
         return _ending_in(self, better)
 
 
@@ -177,9 +177,9 @@ def predict_into(
 
     def scored(X: Any) -> tuple[Rows, list[Array] | None]:
         if hasattr(last, "graph_"):
-            found: tuple[Rows, list[Array]] = last.scored_rows_and_groups(_prepared(model, X))
+            found: tuple[Rows, list[Array]] = last.scored_rows_and_groups(prepared(model, X))
             return found
-        return last.scored_rows(_prepared(model, X)), None
+        return last.scored_rows(prepared(model, X)), None
 
     complete: Any = as_rows(samples) if fills else samples
     if table := table_features(model):
@@ -266,7 +266,7 @@ def _count_missing(model: Any, samples: Samples) -> int:
     return int(gaps[np.unique(table.owners) if table else ...].sum())
 
 
-def _prepared(model: Any, X: Any) -> Any:
+def prepared(model: Any, X: Any) -> Any:
     """`X` as the last step of `model` gets it."""
     for step in steps(model)[:-1]:
         X = step.transform(X)

@@ -228,6 +228,7 @@ def suggest(
 
     count = corrections.suggest(source, table, count, overwrite)
     print(one_line(f"Wrote {count:,} samples to {shown(table)}; fill in its column label"))
+    print("To see such samples and label them by sight, open Suggested in dfuzzy report")
 
 
 @app.command()
@@ -295,8 +296,10 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each sample's cluster, membership, runner-up, outlier score and levels as a table."""
-    from dfuzzy.results.export import export_folders, export_table
-    from dfuzzy.storage.urls import shown
+    with loading(cuts_graph=False):
+        from dfuzzy.cli.columns import more_columns
+        from dfuzzy.results.export import export_folders, export_table
+        from dfuzzy.storage.urls import shown
 
     if folders is not None:
         if table is not None or all_memberships or overwrite or duplicates or features or places:
@@ -308,8 +311,6 @@ def export(
         raise InputError("give either a TABLE to write, or --folders DIR and perhaps --copy")
     extra = None
     if duplicates or features or places:
-        from dfuzzy.cli.columns import more_columns
-
         extra = more_columns(source, duplicates, features, places)
     count = export_table(
         source,
@@ -334,8 +335,9 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one web page in which to look at the clusters and correct them, with no network."""
-    from dfuzzy.report import write_report
-    from dfuzzy.storage.urls import absolute, shown
+    with loading(cuts_graph=False):
+        from dfuzzy.report import write_report
+        from dfuzzy.storage.urls import absolute, shown
 
     if fault := write_report(source, output, overwrite=overwrite, max_samples=max_samples):
         print(one_line(f"The samples are not pictured: {fault}"))

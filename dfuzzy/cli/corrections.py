@@ -1,19 +1,27 @@
 """The steps of ``suggest`` and ``refine``, which work from a result."""
 
+from collections import Counter
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from dfuzzy import progress
+from dfuzzy._types import Array
+from dfuzzy.blocks import Samples
 from dfuzzy.blocks.lasting import saving_at_once
 from dfuzzy.cli.compute import Compute
 from dfuzzy.cli.display import measure
 from dfuzzy.cli.jobs import observing
+from dfuzzy.description.frame import MOST_LINES, summarise_fit
 from dfuzzy.errors import InputError
 from dfuzzy.io.edits import Edits, read_edits
-from dfuzzy.pipeline import final_step
+from dfuzzy.pipeline import final_step, steps
+from dfuzzy.results.answer import Answer, most_rows
 from dfuzzy.results.export import write_columns
 from dfuzzy.results.output import check_apart, check_output
+from dfuzzy.results.reopening import input_beyond_graph, input_of
 from dfuzzy.results.result import Result, write_result
 
 
@@ -39,35 +47,67 @@ def refine(
             result, model = _fit_in(source)
             read = [*result.sources, *filter(None, [file])]
             check_output(output, overwrite=overwrite, inputs=read)
-            edits = typed if file is None else _joined(read_edits(file), typed, result)
-            asked: dict[str, Any] = dict(zip(Edits._fields[:4], edits, strict=False))
-            graph, notes = getattr(final_step(model), "graph_", None), []
-            if (edits.split or edits.examples) and graph is not None and graph.numbers is not None:
-                from dfuzzy.cli.columns import input_of  # slow to load
-                from dfuzzy.plot.answer import Answer
-
-                asked["X"] = input_of(result, Answer.of(model))
-                notes.append("the rows beyond the graph were read from the input again")
+            answer, edits, X = Answer.of(model), typed, None
+            if file is not None:
+                given = read_edits(file, getattr(final_step(model), "ids_", None))
+                edits = _joined(given, typed, answer, result.name)
+            if (edits.split or edits.examples) and answer.graph is not None:
+                X = input_beyond_graph(result, answer)
         with compute.running([], {"output": output}), saving_at_once():
-            model = model.refine(**asked)
-            is_same = final_step(model).sources_ == [
-                [j] for j in range(result.memberships.shape[1])
-            ]
-            keys = ["scale", *["description", "drivers"] * is_same]
-            kept = {key: result.attributes[key] for key in keys if key in result.attributes}
-            attributes = kept | {"refined_from": result.name}
+            split, merge, names, examples = edits[:4]
+            model = model.refine(split=split, merge=merge, names=names, examples=examples, X=X)
+            attributes = {key: result.attributes[key] for key in {"scale"} & {*result.attributes}}
+            attributes |= _description(result, answer, model, X) | {"refined_from": result.name}
             tally = write_result(output, model, overwrite=overwrite, attributes=attributes)
     stored, last = Result.open(output), final_step(model)
     return {
         "refined_from": result.name,
         "n_samples": len(last.labels_),
-        "notes": notes,
+        "notes": [] if X is None else ["the rows beyond the graph were read from the input again"],
         "output": stored.name,
         "method": stored.attributes["method"],
         "sources": last.sources_,
+        "moves": _moves(answer.labels, answer.sizes, last.labels_, last.sources_),
         **measure(stored, tally, None),
         **observed,
     }
+
+
+def _description(result: Result, before: Answer, model: Any, X: Samples | None) -> dict[str, Any]:
+    """A cluster that kept its samples keeps its line. The others' need a small input at hand."""
+    if "description" not in result.attributes:
+        return {}
+    earlier, sources = result.attributes["description"], final_step(model).sources_
+    uses, known = Counter(chain(*sources)), dict(enumerate(earlier["clusters"]))
+    is_kept = [len(own) == 1 == uses[own[0]] for own in sources]
+    lines = [
+        known.get(own[0]) if kept else None for own, kept in zip(sources, is_kept, strict=True)
+    ]
+    description = {"description": earlier | {"clusters": lines[:MOST_LINES]}}
+    if all(is_kept) and "drivers" in result.attributes:
+        return description | {"drivers": result.attributes["drivers"]}
+    with suppress(InputError, OSError):
+        if X is None and len(before.labels) <= most_rows(steps(model)[0].n_features_in_):
+            with progress.stage("describing"):
+                X = input_of(result, before)
+        if X is not None:
+            return summarise_fit(model, X)
+    return description
+
+
+def _moves(before: Array, sizes: Array, after: Array, sources: list[list[int]]) -> list[Any]:
+    """How many samples each earlier cluster gave to each new one."""
+    uses = Counter(chain(*sources))
+    parts = {
+        old: np.bincount(after[before == old], minlength=len(sources))
+        for old in uses
+        if uses[old] > 1
+    }
+    return [
+        {"from": old, "to": new, "rows": int(parts[old][new] if old in parts else sizes[old])}
+        for new, own in enumerate(sources)
+        for old in own
+    ]
 
 
 def parse_edits(split: list[str], merge: list[str], names: list[str]) -> Edits:
@@ -88,14 +128,12 @@ def _numbers(option: str, text: str) -> list[int]:
     return list(map(int, text.split(",")))
 
 
-def _joined(read: Edits, typed: Edits, result: Result) -> Edits:
-    """Numbers of clusters hold for one result only, and those of rows for one input."""
-    is_other = read.result not in (None, result.attributes["id"])
-    has_other_rows = read.n_samples not in (None, result.memberships.shape[0])
+def _joined(read: Edits, typed: Edits, answer: Answer, name: str) -> Edits:
+    """Numbers of clusters hold for one clustering only, and those of rows for one input."""
+    is_other = read.fingerprint not in (None, answer.fingerprint)
+    has_other_rows = read.n_samples not in (None, len(answer.labels))
     if has_other_rows or (is_other and (read.split or read.merge or read.names)):
-        raise InputError(
-            f"these edits were made in the report of another result than {result.name}"
-        )
+        raise InputError(f"these edits were made in the report of another result than {name}")
     return Edits(
         read.split + typed.split, read.merge + typed.merge, read.names | typed.names, read.examples
     )

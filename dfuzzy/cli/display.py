@@ -3,10 +3,8 @@
 import sys
 import textwrap
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,6 +24,8 @@ _CLEAR = 0.75
 _MOST_SIZES = 50
 _MOST_COLUMNS = 8
 _MOST_DESCRIBED = 20
+_LISTED_NEW_SAMPLES = 1000
+_LISTED_NEW_GROUPS = 10
 _FINDINGS = (
     "stability",
     "runners_up",
@@ -133,6 +133,9 @@ def measure(result: Result, tally: Tally, truth: Array | None) -> dict[str, Any]
     if "stability" in figures:
         mean = float(np.average(figures["stability"], weights=figures["sizes"]))
         figures |= {"mean_stability": mean, "clear": mean >= _CLEAR}
+    if groups := result.new_groups():
+        ids, firsts = result.ids(), (rows[:_LISTED_NEW_SAMPLES] for rows in groups)
+        figures["new_samples"] = [(rows if ids is None else ids[rows]).tolist() for rows in firsts]
     if truth is not None:
         labels = result.arrays["labels"].read()
         figures["scores"] = {
@@ -177,10 +180,8 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield _entry(
         "Outliers", f"{summary['strong_outliers']:.2%} of samples score above {STRONG_OUTLIER:g}"
     )
-    if groups := summary.get("new_groups"):
-        sizes = f"{'groups' if groups[1:] else 'a group'} of {listing([f'{n:,}' for n in groups])}"
-        yield _entry("New", f"{sizes} samples unlike any fitted; export lists them as new_group")
-    yield from _edits(summary.get("sources", []))
+    yield from _new_groups(summary)
+    yield from _edits(summary.get("moves", []))
     if "alignment" in summary:
         yield from _changes(summary["alignment"])
     if scores := summary.get("scores"):
@@ -231,20 +232,33 @@ def _count(summary: dict[str, Any]) -> Iterator[str]:
         yield _entry("Levels", f"{levels} clusters; export gives a column for each")
 
 
-def _edits(sources: list[list[int]]) -> Iterator[str]:
-    """What became of the clusters that `refine` changed, given those that each new one is from."""
-    uses, named = (
-        Counter(chain(*sources)),
-        dict[str, list[str]](Merged=[], Divided=[], Renumbered=[]),
-    )
-    for number, own in enumerate(sources):
+def _new_groups(summary: dict[str, Any]) -> Iterator[str]:
+    if not (sizes := summary.get("new_groups")):
+        return
+    groups = f"{'groups' if sizes[1:] else 'a group'} of {listing([f'{n:,}' for n in sizes])}"
+    yield _entry("New", f"{groups} samples unlike any fitted; see report, or new_group in export:")
+    for number, samples in enumerate(summary["new_samples"][:_LISTED_NEW_GROUPS]):
+        first, rest = map(str, samples[:_MOST_COLUMNS]), sizes[number] - _MOST_COLUMNS
+        yield _entry("", f"{number}: {', '.join(first)} and {rest:,} more")
+
+
+def _edits(moves: list[dict[str, int]]) -> Iterator[str]:
+    """What became of the clusters that `refine` changed. Each goes where most of its samples do."""
+    parts: dict[int, list[dict[str, int]]] = {}
+    for move in sorted(moves, key=lambda move: (move["from"], -move["rows"], move["to"])):
+        parts.setdefault(move["from"], []).append(move)
+    joined: dict[int, list[int]] = {}
+    named = dict[str, list[str]](Merged=[], Divided=[], Renumbered=[])
+    for old, (largest, *others) in parts.items():
+        joined.setdefault(largest["to"], []).append(old)
+        if others:
+            left = ", ".join("{rows:,} to {to}".format_map(move) for move in others)
+            named["Divided"].append(f"{old} ({left})")
+    for number, own in sorted(joined.items()):
         if len(own) > 1:
             named["Merged"].append(f"{number} (from {', '.join(map(str, own))})")
-        elif own != [number] and uses[own[0]] == 1:
+        elif own != [number]:
             named["Renumbered"].append(f"{number} (was {own[0]})")
-    for old in sorted(old for old, count in uses.items() if count > 1):
-        parts = (str(number) for number, own in enumerate(sources) if old in own)
-        named["Divided"].append(f"{old} (into {', '.join(parts)})")
     for heading, items in named.items():
         yield from _list(heading, items)
 
@@ -252,20 +266,21 @@ def _edits(sources: list[list[int]]) -> Iterator[str]:
 def _description(summary: dict[str, Any]) -> Iterator[str]:
     """A line on each of the first clusters, and the columns that matter most."""
     names = summary.get("names") or []
-    titles = {j: f"{j} {name}" for j, name in enumerate(names) if name}
+    titles = {j: f'{j} "{name}"' for j, name in enumerate(names) if name}
     lines = summary.get("description", {}).get("clusters", [])
     if not any(lines):
         if titles:
             yield _entry("Names", listing(list(titles.values())))
         return
-    if len(drivers := summary["drivers"]) > 1:
+    if len(drivers := summary.get("drivers", {})) > 1:
         named = ", ".join(f"{name} {strength:.2f}" for name, strength in drivers.items())
         yield _entry("Driven by", f"{named} (1 tells every cluster from the rest)")
     read = summary["description"]["n_samples"]
     drawn = f", in a draw of {read:,} samples" * (read < summary["n_samples"])
     yield _entry("Set apart", f"by medians, shares and words, against the rest{drawn}:")
     for j, line in enumerate(lines[:_MOST_DESCRIBED]):
-        yield _entry("", f"{titles.get(j, j)}: {line or 'no one column or word'}")
+        text = "changed; dfuzzy report describes it from the input" if line is None else line
+        yield _entry("", f"{titles.get(j, j)}: {text or 'no one column or word'}")
     if (more := summary["n_clusters"] - _MOST_DESCRIBED) > 0:
         yield _entry("", f"and {more:,} more, which dfuzzy report shows")
 

@@ -20,9 +20,7 @@ from dfuzzy.blocks.stages import using
 from dfuzzy.cli.compute import Compute
 from dfuzzy.cli.display import measure
 from dfuzzy.cli.messages import with_options
-from dfuzzy.description.cells import Table
-from dfuzzy.description.frame import summarise
-from dfuzzy.description.sample import Sample
+from dfuzzy.description.frame import summarise_fit
 from dfuzzy.errors import InputError
 from dfuzzy.io.inputs import is_dataset, recorded
 from dfuzzy.io.open import Reading
@@ -96,7 +94,7 @@ class Job:
                 attributes: dict[str, Any] = {"scale": chosen}
                 if previous:
                     attributes["alignment"] = previous.align(model)
-                attributes |= _description(model, samples)
+                attributes |= summarise_fit(model, samples)
                 tally = write_result(
                     self.output, model, overwrite=self.overwrite, attributes=attributes
                 )
@@ -174,15 +172,6 @@ class Job:
             },
             **measure(result, tally, truth),
         }
-
-
-def _description(model: Any, samples: Samples) -> dict[str, Any]:
-    """What sets apart the clusters of a table."""
-    labels = final_step(model).labels_
-    if not labels.any() or (table := Table.of(model, samples)) is None:
-        return {}
-    with progress.stage("describing"):
-        return summarise(Sample.draw(table, labels), labels)
 
 
 @contextmanager

@@ -9,20 +9,19 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, block_bounds, single_threaded_blas
 from dfuzzy.blocks.inputs import rows_in
+from dfuzzy.blocks.tasks import cache_budget
 from dfuzzy.cluster.reduced import ReducedClusterer
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.cells import one_cell
 from dfuzzy.kernels.search import query
 from dfuzzy.neighbors.duplicates import copy_groups
 from dfuzzy.neighbors.novelty import drawn_rows, new_groups
-from dfuzzy.parameters import check_integer
+from dfuzzy.parameters import check_integer, check_row_count
 from dfuzzy.solvers.editing.dividing import Editor, Labelled
 from dfuzzy.solvers.editing.edit import Made, edited_memberships
 from dfuzzy.solvers.editing.request import Request
 from dfuzzy.solvers.editing.suggesting import central_positions
 from dfuzzy.solvers.sample_graph import SampleGraph
-
-_NO_ROWS = np.empty(0, np.int64)
 
 
 class GraphKeeper(ReducedClusterer):
@@ -32,13 +31,10 @@ class GraphKeeper(ReducedClusterer):
     ----------
     graph_ : SampleGraph
         The reduced rows of the fit and their neighbours.
-    example_rows_ : ndarray
-        The rows that were given to `refine` as examples.
     """
 
     graph_: SampleGraph
     n_neighbors_: int
-    example_rows_: Array = _NO_ROWS
 
     def similar(self, sample: int | str, n: int = 10, *, X: Any = None) -> Array:
         """The row numbers of the `n` fitted samples nearest to one of them, nearest first.
@@ -89,23 +85,28 @@ class GraphKeeper(ReducedClusterer):
         fitted ones. The list is empty if there is none.
         """
         self._graph("tell new groups")
-        return self.scored_rows_and_groups(X)[1]
-
-    def scored_rows_and_groups(self, X: Any) -> tuple[Rows, list[Array]]:
-        """`scored_rows` and `new_groups`. They share one read of `X`, if its features fit."""
         rows = self._new_rows(X)
         with progress.stage("new groups"):
-            reduced, drawn = self._reduced(rows).cache(), drawn_rows(rows, self.graph_)
-            sample = (
-                reduced.subset(drawn) if reduced.resident else self._reduced(rows.subset(drawn))
-            )
-            sample = sample.cache()
-            scored = self._scored(self._edited(sample)).collect("new-scores")
-            groups = new_groups(
-                reduced, sample.collect("new-rows"), scored, self.graph_, self.labels_
-            )
-        is_whole = len(drawn) == len(rows)
-        return Rows.of(scored) if is_whole else self._scored(self._edited(reduced)), groups
+            return self._new_groups(rows, self._reduced(rows).cache(), None)
+
+    def scored_rows_and_groups(self, X: Any) -> tuple[Rows, list[Array]]:
+        """`scored_rows` and `new_groups`. They share one pass over `X`, if what it gives fits."""
+        rows = self._new_rows(X)
+        with progress.stage("predict"):
+            reduced = self._reduced(rows).cache()
+            scored = self._scored(self._edited(reduced))
+            if reduced.resident and reduced.nbytes + scored.nbytes <= cache_budget():
+                scored = scored.cache("predict")
+        with progress.stage("new groups"):
+            return scored, self._new_groups(rows, reduced, scored if scored.resident else None)
+
+    def _new_groups(self, rows: Rows, reduced: Rows, scored: Rows | None) -> list[Array]:
+        drawn = drawn_rows(rows, self.graph_)
+        sample = reduced.subset(drawn) if reduced.resident else self._reduced(rows.subset(drawn))
+        sample = sample.cache()
+        scored = self._scored(self._edited(sample)) if scored is None else scored.subset(drawn)
+        table, scores = sample.collect("new-rows"), scored.collect("new-scores")
+        return new_groups(reduced, table, scores, self.graph_, self.labels_)
 
     def _graph(self, task: str) -> SampleGraph:
         check_is_fitted(self)
@@ -123,18 +124,15 @@ class GraphKeeper(ReducedClusterer):
                 "samples, and those beyond `max_fit_samples` need the input; pass it as X"
             )
         rows = self._new_rows(X)
-        if len(rows) != len(self.labels_):
-            raise InputError(f"X has {len(rows)} rows, but the fit had {len(self.labels_)}")
+        check_row_count(len(rows), self.labels_)
         return rows
 
     def _reduced_samples(self, numbers: Array, X: Any) -> Array:
-        positions = self.graph_.positions_of(numbers)
-        table: Array = self.graph_.cells.table[positions]
-        if (is_beyond := positions < 0).any():
-            beyond, places = np.unique_inverse(numbers[is_beyond])
+        def reduce(beyond: Array) -> Array:
             rows = self._described(self._fitted_input(X).subset(beyond))
-            table[is_beyond] = self.reduction_.table_rows(rows).collect("examples")[places]
-        return table
+            return self.reduction_.table_rows(rows).collect("examples")
+
+        return self.graph_.reduced(numbers, reduce)
 
     def _make_edits(self, request: Request, names: list[str], X: Any) -> Made:
         if not (request.split or request.examples):
@@ -150,7 +148,6 @@ class GraphKeeper(ReducedClusterer):
             places = graph.positions_of(numbers), self.labels_[numbers]
             table = self._reduced_samples(numbers, X)
             editor.follow(Labelled(numbers, table, *places), [*request.examples.values()])
-            self.example_rows_ = np.sort(numbers)
         before, count = rows_in(self.memberships_), len(editor.names)
         bounds = block_bounds((len(before), max(self.reduction_.width, before.width, count)))
         settings: tuple[Rows, Array | None]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.description.cells import Table
 from dfuzzy.description.sample import MOST_ROWS, Sample
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 TOP = 8
 _MOST_DRIVERS = 5
-_MOST_LINES = 200
+MOST_LINES = 200
 _FIGURES = ("share", "rest_share", "strength", "median", "rest_median")
 _COLUMNS = ("cluster", "name", "column", "kind", "condition", *_FIGURES, "text")
 
@@ -97,7 +98,7 @@ def summarise(sample: Sample, labels: Array) -> dict[str, Any]:
     """As plain JSON, a line on each cluster of all rows' `labels`, and the columns that matter."""
     own = labels[sample.numbers]
     traits = find_traits(sample, own, TOP)
-    lines = [""] * min(int(labels.max()) + 1, _MOST_LINES)
+    lines = [""] * min(int(labels.max()) + 1, MOST_LINES)
     for cluster, found in groupby(traits, lambda trait: trait.cluster):
         if cluster < len(lines):
             lines[cluster] = brief(list(found), sample.cells)
@@ -106,6 +107,15 @@ def summarise(sample: Sample, labels: Array) -> dict[str, Any]:
         "description": {"n_samples": len(own), "clusters": lines},
         "drivers": {name: round(strength, 4) for name, strength in drivers},
     }
+
+
+def summarise_fit(model: Any, X: Any) -> dict[str, Any]:
+    """`summarise` the clusters of a model of `X`. Images, and a lone cluster, give nothing."""
+    labels = final_step(model).labels_
+    if not labels.any() or (table := Table.of(model, X)) is None:
+        return {}
+    with progress.stage("describing"):
+        return summarise(Sample.draw(table, labels), labels)
 
 
 def _labels(model: Any, level: int | None) -> tuple[Array, list[str] | None]:

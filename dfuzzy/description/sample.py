@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.blocks import Rows
 from dfuzzy.description.cells import Cells, Table
-from dfuzzy.errors import InputError
+from dfuzzy.parameters import check_row_count
 from dfuzzy.solvers.strata import draw_from_clusters
 
 MOST_ROWS = 20_000
@@ -26,7 +25,7 @@ class Sample(NamedTuple):
     @classmethod
     def draw(cls, table: Table, labels: Array, most: int = MOST_ROWS) -> "Sample":
         """At most `most` rows, or fewer if they are wide, with some of every cluster."""
-        check_length(table.rows, labels)
+        check_row_count(len(table.rows), labels)
         ranges, count = list(table.rows.ranges), int(labels.max()) + 1
         tallies = np.array([np.bincount(labels[a:b], minlength=count) for a, b in ranges])
         size = min(most, max(2, _MOST_VALUES // table.rows.width))
@@ -35,12 +34,6 @@ class Sample(NamedTuple):
         numbers = np.sort(pool[draw_from_clusters(labels[pool], size, _ROWS_A_CLUSTER)])
         own = labels[numbers]
         return cls(numbers, tallies.sum(axis=0)[own] / np.bincount(own)[own], table.read(numbers))
-
-
-def check_length(rows: Rows, labels: Array) -> None:
-    """Refuse samples that cannot be those with these `labels`."""
-    if len(rows) != len(labels):
-        raise InputError(f"X has {len(rows):,} rows, but {len(labels):,} were clustered")
 
 
 def _blocks(tallies: Array) -> list[int]:

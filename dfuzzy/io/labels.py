@@ -14,6 +14,7 @@ from dfuzzy.errors import InputError
 from dfuzzy.io.inputs import arrays_in, find_sources, flattened, named_dataset, table_in
 from dfuzzy.io.joining import join_names
 from dfuzzy.io.matrices import array_labels
+from dfuzzy.io.options import Options
 from dfuzzy.io.source import Source, decode, find_encoding
 from dfuzzy.io.tables.dialect import Dialect
 from dfuzzy.io.tables.samples import column_labels
@@ -78,7 +79,7 @@ def _labels_in(
         raise InputError(f"labels must be a path or a URL; got {type(source).__name__}")
 
     def in_table(by_name_only: bool) -> tuple[Array, dict[str, Array]] | None:
-        if not (table := table_of_labels(source, key, ids)).chunks:
+        if not (table := table_of_labels(source, key, ids, {})).chunks:
             return None
         return column_labels(table, key, by_name_only, ids is not None, id_column)
 
@@ -94,17 +95,17 @@ def _labels_in(
         raise
 
 
-def table_of_labels(source: Source, key: str | None, ids: Array | None) -> Table:
+def table_of_labels(source: Source, key: str | None, ids: Array | None, usual: Options) -> Table:
     """Words do not stand out as a header above words, so what they say must show it."""
-    table = table_in(source, {}, {})
+    table = table_in(source, {}, usual)
     if table.header is None:
         with suppress(InputError):
-            headed = table_in(source, {}, {"header": True})
+            headed = table_in(source, {}, usual | {"header": True})
             titles = [title for title in headed.header or () if not title.isdigit()]
             if key in titles or any(map(CLASS_NAME.fullmatch, titles)):
                 return headed
     elif ids is not None and set(table.dtypes) == {None} and _best_spelling(ids, table.header):
-        return table_in(source, {}, {"header": False})
+        return table_in(source, {}, usual | {"header": False})
     return table
 
 

@@ -14,8 +14,8 @@ from dfuzzy._types import Array
 from dfuzzy.errors import InputError
 from dfuzzy.parameters import check_integer
 from dfuzzy.pipeline import cluster_names, final_step
-from dfuzzy.plot.answer import Answer, drawn, smallest
 from dfuzzy.plot.style import BLUE, GREY, PLAIN, RED, colours, hex_colour, name_ticks, panel, title
+from dfuzzy.results.answer import Answer, drawn, smallest
 from dfuzzy.results.result import load
 
 _MOST_SHOWN = 60
@@ -161,7 +161,7 @@ def decision_graph(model: Any, *, ax: Axes | None = None) -> Axes:
     fitted = _fitted(model, "denser_distance_", "the density-spectral method")
     density, distance, rows = fitted.density_, fitted.denser_distance_, fitted.graph_rows_
     by_distance, half = smallest(-distance, len(rows)), _MOST_POINTS // 2
-    shown = np.concatenate([by_distance[:half], drawn(by_distance[half:], half, width=1)])
+    shown = np.concatenate([by_distance[:half], drawn(by_distance[half:], half)])
     ax = panel(ax)
     ax.scatter(density[shown], distance[shown], c=colours(fitted.labels_[rows[shown]]), s=12)
     if (peaks := np.isin(rows, fitted.peaks_)).any():

@@ -15,9 +15,10 @@ from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, column_names
 from dfuzzy.errors import InputError
 from dfuzzy.parameters import check_choice, check_integer
-from dfuzzy.plot.answer import Answer, drawn
 from dfuzzy.plot.style import GREY, PLAIN, RED, colours, name_ticks, panel, title
-from dfuzzy.solvers.layout import lay_out
+from dfuzzy.results.answer import Answer, drawn
+from dfuzzy.results.space import Space
+from dfuzzy.solvers.layout import map_points
 
 _UNNAMED = "Cluster {}"
 _MOST_NAMED = 40
@@ -51,15 +52,18 @@ def cluster_map(
     method : {"tsne", "pca"}, default="tsne"
         How wider rows are laid out. t-SNE keeps neighbours together, but not distances.
     max_samples : int, default=2000
-        The most rows to draw, at random.
+        The most rows to draw, at random. Beyond 2,000, they are placed among their nearest.
     ax : Axes, optional
         Where to draw. By default, in a new figure.
     """
     check_choice("method", method, ["tsne", "pca"])
     answer = Answer.of(model)
     rows = answer.rows_of(X)
-    numbers, values = answer.embedded_sample(rows, check_integer("max_samples", max_samples))
-    points = lay_out(values, method).points
+    space, most = Space(answer, rows), check_integer("max_samples", max_samples)
+    at_hand = space.at_hand
+    among = at_hand if at_hand is not None and len(at_hand) else np.arange(len(rows))
+    numbers = drawn(among, min(most, space.step))
+    points = map_points(space.embedded(numbers), method)
     labels = answer.labels[numbers]
     tints = colours(labels)
     tints[:, 3] = _FAINTEST + (1 - _FAINTEST) * answer.margins[numbers].clip(0, 1)

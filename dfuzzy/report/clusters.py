@@ -11,7 +11,7 @@ from dfuzzy._types import Array
 from dfuzzy.description.sample import Sample
 from dfuzzy.description.traits import Trait
 from dfuzzy.description.wording import phrase
-from dfuzzy.plot.answer import Answer, smallest
+from dfuzzy.results.answer import Answer, smallest
 
 _MOST_CLUSTERS = 2000
 _LONGEST_WORD = 40

@@ -19,12 +19,12 @@ from dfuzzy.kernels.outliers import STRONG_OUTLIER
 from dfuzzy.markup import Html, joined, table, tag
 from dfuzzy.parameters import check_integer
 from dfuzzy.pipeline import final_step
-from dfuzzy.plot.answer import Answer
 from dfuzzy.report.contents import as_json, contents
 from dfuzzy.report.pictures import figures
-from dfuzzy.report.reopening import reopen
 from dfuzzy.results import models
+from dfuzzy.results.answer import Answer
 from dfuzzy.results.output import check_apart
+from dfuzzy.results.reopening import reopen
 from dfuzzy.results.result import Result, named_files
 from dfuzzy.storage import urls
 from dfuzzy.storage.atomic import whole_file
@@ -107,16 +107,17 @@ class Report:
             attributes, levels, ids = _of_model(answer)
             name, self._sources = attributes["method"], [*named_files(attributes)]
         ids = row_names(X) if ids is None else ids
+        new_groups = source.new_groups() if isinstance(source, Result) else []
         self.fault: str | None = None
         try:
             samples = reopen(answer, attributes, ids) if X is None else X
-            page = contents(answer, samples, levels, ids, attributes, most)
+            page = contents(answer, samples, levels, ids, attributes, new_groups, most)
         except (InputError, OSError) as error:
             # After a failure of the network, another try may give the whole page.
             if X is not None or isinstance(error, ConnectionError | TimeoutError):
                 raise
             self.fault = shortened(error, _LONGEST_FACT)
-            page = contents(answer, None, levels, ids, attributes, most)
+            page = contents(answer, None, levels, ids, attributes, new_groups, most)
         page["result"] = attributes.get("id")
         page["name"] = name if isinstance(source, Result) else "dfuzzy.zarr"
         body = [
@@ -158,11 +159,7 @@ def _of_result(result: Result, answer: Answer) -> _Record:
     if others := result.other_levels():
         stored = result.arrays["levels"].read()
         levels |= {count: stored[:, at] for count, at in others.items()}
-    return (
-        result.attributes,
-        levels,
-        result.arrays["ids"].read() if "ids" in result.arrays else None,
-    )
+    return result.attributes, levels, result.ids()
 
 
 def _of_model(answer: Answer) -> _Record:
@@ -215,6 +212,11 @@ def _heading(
         )
     if len(answer.sizes) == 1 and "runners_up" in attributes:
         yield tag("p", "No groups were found. -k N forces a count.", class_="notice")
+    if groups := attributes.get("new_groups"):
+        found = f"{_many(sum(groups), 'sample')} in {_many(len(groups), 'group')}"
+        yield tag("p", f"{found} are unlike any that were fitted: see New.", class_="notice")
+    if answer.is_prediction:
+        yield tag("p", "This is a prediction. Its clusters are corrected in the report of the fit.")
     if fault:
         yield tag("p", f"The samples are not pictured: {fault}", class_="notice")
     if "mapFault" in page:
@@ -254,7 +256,10 @@ def _many(count: int, noun: str) -> str:
 def _words(value: Any) -> str:
     """An attribute of a result, for people to read."""
     if isinstance(value, dict):
-        return ", ".join(f"{key} = {_words(item)}" for key, item in value.items())
+        if {*value} == {"count", "first"}:  # the columns of one kind
+            more: int = value["count"] - len(value["first"])
+            return _words(value["first"]) + f" and {more:,} more" * (more > 0)
+        return "; ".join(f"{key} = {_words(item)}" for key, item in value.items())
     if isinstance(value, list):
         return ", ".join(map(_words, value))
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -1,10 +1,12 @@
 """Thumbnails as files, and plots as elements of a page."""
 
 import warnings
+import zlib
 from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
 from io import BytesIO
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,13 +17,18 @@ from dfuzzy._types import Array
 from dfuzzy.blocks import Rows
 from dfuzzy.markup import Html, image, tag
 from dfuzzy.pipeline import final_step
-from dfuzzy.plot.answer import Answer
 from dfuzzy.plot.samples import small_images, thumbnails
+from dfuzzy.results.answer import Answer
 
 _SIDE = 96
 _LOSSLESS_SIDE = 32
 _MOST_BYTES = 2**27  # of pixels in memory
 _DOTS_PER_INCH = 130
+# Run lengths alone make a small PNG no larger, in under half the time.
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"compress_type": zlib.Z_RLE},
+    "webp": {"quality": 75, "method": 2},
+}
 
 
 def most_thumbnails(rows: Rows) -> int:
@@ -36,7 +43,7 @@ def thumbnail_files(rows: Rows, numbers: Array) -> tuple[dict[str, object], list
     kind = "png" if max(height, width) <= _LOSSLESS_SIDE and not colours else "webp"
     files = []
     for number in numbers.tolist():
-        Image.fromarray(small.pop(number)).save(file := BytesIO(), kind, quality=75, method=2)
+        Image.fromarray(small.pop(number)).save(file := BytesIO(), kind, **_SAVING[kind])
         files.append(b64encode(file.getvalue()).decode())
     return {"kind": kind, "width": width, "height": height}, files
 

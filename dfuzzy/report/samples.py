@@ -7,11 +7,12 @@ import numpy as np
 
 from dfuzzy._names import shortened
 from dfuzzy._types import Array
-from dfuzzy.blocks import Rows
 from dfuzzy.description.cells import Table
 from dfuzzy.description.traits import Trait
 from dfuzzy.description.wording import date
-from dfuzzy.plot.answer import Answer, smallest
+from dfuzzy.kernels.kmeans import draw_rows
+from dfuzzy.results.answer import Answer, smallest
+from dfuzzy.results.space import Space, in_steps
 from dfuzzy.solvers.layout import map_points
 from dfuzzy.solvers.strata import draw_from_clusters
 
@@ -25,20 +26,23 @@ _MOST_COLUMNS = 24
 _LONGEST_CELL, _LONGEST_TEXT = 60, 400
 
 
-def choose_rows(answer: Answer, size: int) -> tuple[Array, Array, Array]:
+def choose_rows(space: Space, size: int, picked: list[Array]) -> tuple[Array, Array, Array]:
     """At most `size` rows, with which of them are drawn at random, and which are extreme.
 
-    The random ones come first, in random order. The extremes of all rows are worth a quarter.
+    The random ones come first, in random order. The extremes of all rows, after those
+    that were `picked`, are worth a quarter.
     """
+    answer = space.answer
     doubtful = smallest(answer.margins, _EXTREME_ROWS if len(answer.sizes) > 1 else 0)
     lists = [doubtful, smallest(-answer.outlier_scores, _EXTREME_ROWS)]
     for cluster in answer.largest(_MOST_CLUSTERS):
         lists += answer.examples(cluster, *[_EXTREMES_A_CLUSTER] * 3)
     in_turn = (row for row in chain(*zip_longest(*lists)) if row is not None)
-    extreme = _distinct(np.fromiter(in_turn, int))[: size // 4]
+    extreme = _distinct(np.concatenate([*picked, np.fromiter(in_turn, int)]))[: size // 4]
     drawn = draw_from_clusters(answer.labels, size, _ROWS_A_CLUSTER)
-    if kept := answer.kept_sample:  # only these can be on the map
-        drawn = _distinct(np.concatenate([kept[0][: size - size // 2], drawn]))
+    if (at_hand := space.at_hand) is not None:  # only these can be on the map
+        some = draw_rows(at_hand, size - size // 2, np.random.default_rng(0))
+        drawn = _distinct(np.concatenate([some, drawn]))
     drawn = drawn[np.cumsum(~np.isin(drawn, extreme)) <= size - len(extreme)]
     rows = _distinct(np.concatenate([drawn, extreme]))
     return rows, np.arange(len(rows)) < len(drawn), np.isin(rows, extreme)
@@ -61,20 +65,17 @@ def figures_of(answer: Answer, rows: Array) -> dict[str, list[Any]]:
     }
 
 
-def places_of(answer: Answer, samples: Rows, rows: Array) -> list[list[int] | None]:
+def places_of(space: Space, rows: Array) -> list[list[int] | None]:
     """Where on the map each of these rows lies. A network would take too long for all of them."""
-    mapped, anchors = np.sort(rows), None
-    if answer.needs_network(samples):
-        anchors = kept[0] if (kept := answer.kept_sample) else rows[:_EMBEDDED_BY_NETWORK]
-        mapped = np.intersect1d(anchors, rows)
-    last: list[Array] = []
-
-    def embed(numbers: Array) -> Array:
-        if not (last and np.array_equal(last[0], numbers)):
-            last[:] = numbers, answer.embedded(samples, numbers)
-        return last[1]
-
-    points = map_points(embed, answer.labels, mapped, samples.width, anchors).astype(float)
+    if (at_hand := space.at_hand) is None:
+        mapped, layout = np.sort(rows), space.layout()
+        parts = (space.embedded(part) for part in in_steps(mapped, space.step))
+        points = np.concatenate(list(map(layout.place, parts)), dtype=float)
+    elif len(at_hand) or space.rows is not None:
+        mapped = np.intersect1d(at_hand if len(at_hand) else rows[:_EMBEDDED_BY_NETWORK], rows)
+        points = map_points(space.embedded(mapped)).astype(float)
+    else:
+        return [None] * len(rows)
     is_known = np.isfinite(points).all(axis=1)
     mapped, points = mapped[is_known], points[is_known]
     if len(points):

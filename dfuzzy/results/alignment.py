@@ -1,6 +1,5 @@
 """Give a new fit the cluster numbers of an earlier result, and say what changed."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,16 +15,15 @@ from dfuzzy.base import FuzzyClusterer
 from dfuzzy.blocks import Samples
 from dfuzzy.blocks.inputs import as_array
 from dfuzzy.errors import InputError
-from dfuzzy.kernels.kmeans import draw_rows
-from dfuzzy.pipeline import ClusteringPipeline, final_step
+from dfuzzy.parameters import check_row_count
+from dfuzzy.pipeline import final_step, prepared
+from dfuzzy.results.reediting import Compared, edit_again
 from dfuzzy.results.result import Result, checked_ids
-from dfuzzy.solvers.constants import NEGLIGIBLE_FRACTION
 from dfuzzy.storage import urls
 
 _PREDICTED_ROWS = 10_000
 _LEAST_ROWS_A_CLUSTER = 20
 _MOST_MOVES = 5
-_MOST_EXAMPLES = 200  # of a cluster, by which it is divided again
 _SORTED_ROWS = 2**20
 
 
@@ -97,13 +95,12 @@ class Previous:
         last = final_step(model)
         if not isinstance(last, FuzzyClusterer) or not hasattr(last, "labels_"):
             raise InputError(f"expected a fitted dfuzzy clusterer; got a {type(last).__name__}")
-        if len(last.labels_) != (n_rows := _row_count(self.X)):
-            raise InputError(f"X has {n_rows} rows, but the fit had {len(last.labels_)}")
+        check_row_count(_row_count(self.X), last.labels_)
         with progress.stage("align"):
-            rows, before, weights = self._compared(last.labels_, last.n_clusters_)
+            compared = self._compared(last.labels_, last.n_clusters_)
             if self.origins:
-                self._edit_again(model, rows, before, weights)
-            overlap = self._overlap(last.labels_[rows], before, weights, last.n_clusters_)
+                edit_again(model, self.X, compared, self.origins)
+            overlap = compared.overlap(last, len(self.sizes))
             order, earlier = _pair(overlap)
             last.renumber(order)
             if self.origins:  # also for an edit that this fit did not need
@@ -117,56 +114,24 @@ class Previous:
         sizes = cluster_sizes(last.labels_, last.n_clusters_)
         return self._changes(overlap[order], earlier[order], sizes)
 
-    def _compared(self, labels: Array, count: int) -> tuple[Array, Array, Array]:
-        """Some rows of `X`, their earlier clusters, and how many rows each stands for."""
+    def _compared(self, labels: Array, count: int) -> Compared:
         if self.shared is not None:
-            return *self.shared, np.ones(len(self.shared[0]))
+            rows, earlier = self.shared
+            expected = cluster_sizes(labels, count) * len(rows) / len(labels)
+            are_known = 2 * cluster_sizes(labels[rows], count) > expected
+            return Compared(rows, earlier, np.ones(len(rows)), are_known)
         rows, weights = _draw_from_each_cluster(labels, count)
-        return rows, np.asarray(self.model.predict(_take(self.X, rows))), weights[labels[rows]]
+        earlier, groups = self._predicted(_take(self.X, rows))
+        new = labels[rows[np.concatenate([np.empty(0, int), *groups])]]
+        are_known = 2 * cluster_sizes(new, count) < cluster_sizes(labels[rows], count)
+        return Compared(rows, earlier, weights[labels[rows]], are_known)
 
-    def _edit_again(self, model: Any, rows: Array, before: Array, weights: Array) -> None:
-        """Merge and divide the clusters of `model`, in place, as the earlier ones were."""
-        last = final_step(model)
-        labels, uses = last.labels_[rows], Counter(chain(*self.origins))
-        overlap = self._overlap(labels, before, weights, last.n_clusters_)
-        names, examples = dict[int, str](), dict[int, str]()
-        for cluster in np.flatnonzero(self._are_known(last.labels_, rows)).tolist():
-            own = overlap[cluster]
-            main = int(own.argmax())
-            counts = (own > NEGLIGIBLE_FRACTION * own.sum()) | (2 * own > overlap.sum(axis=0))
-            parts = [
-                at
-                for at in np.flatnonzero(counts).tolist()
-                if not set(self.origins[at]).isdisjoint(self.origins[main])
-            ]
-            if len(parts) > 1 and hasattr(last, "graph_"):
-                among = np.flatnonzero((labels == cluster) & np.isin(before, parts))
-                among = among[_fit_for_examples(last, rows[among], cluster)]
-                examples |= dict(zip(rows[among].tolist(), map(str, before[among]), strict=True))
-            elif parts and (len(self.origins[main]) > 1 or uses[self.origins[main][0]] > 1):
-                names[cluster] = str(main)  # clusters that share a name become one
-        if examples or len(set(names.values())) < len(names):
-            refine = ClusteringPipeline.refine if last is not model else type(last).refine
-            better = final_step(refine(model, names=names, examples=examples, X=self.X))
-            vars(last).update(vars(better), given_names_=(), stage_times_=last.stage_times_)
-            vars(last).pop("example_rows_", None)
-
-    def _are_known(self, labels: Array, rows: Array) -> Array:
-        """Whether each cluster was there before. A new one must not be merged into an old one."""
-        count = int(labels.max()) + 1
-        compared, known = np.bincount(labels[rows], minlength=count), np.ones(len(rows), bool)
-        if self.shared is not None:
-            compared = cluster_sizes(labels, count) * len(rows) / len(labels)
-        elif hasattr(final_step(self.model), "graph_"):
-            for group in self.model.new_groups(_take(self.X, rows)):
-                known[group] = False
-        are_known: Array = 2 * np.bincount(labels[rows[known]], minlength=count) > compared
-        return are_known
-
-    def _overlap(self, labels: Array, earlier: Array, weights: Array, count: int) -> Array:
-        """How many rows each cluster (down) has from each earlier one (across)."""
-        pairs = labels.astype(np.int64) * len(self.sizes) + earlier
-        return np.bincount(pairs, weights, count * len(self.sizes)).reshape(count, -1)
+    def _predicted(self, X: Any) -> tuple[Array, list[Array]]:
+        """The earlier model's labels, and where edits are to be made again, its new groups."""
+        if not (self.origins and hasattr(last := final_step(self.model), "graph_")):
+            return np.asarray(self.model.predict(X)), []
+        scored, groups = last.scored_rows_and_groups(prepared(self.model, X))
+        return scored.collect("earlier-labels")[:, :-1].argmax(axis=1), groups
 
     def _changes(self, overlap: Array, earlier: Array, sizes: Array) -> dict[str, Any]:
         moved = overlap.copy()
@@ -190,14 +155,6 @@ class Previous:
                 if moved[target, source]
             ],
         }
-
-
-def _fit_for_examples(model: Any, rows: Array, cluster: int) -> Array:
-    """Some places among these `rows` of a `cluster`: no two alike, nor more than the graph has."""
-    positions = model.graph_.positions_of(rows)
-    distinct = np.unique(np.where(positions < 0, -1 - rows, positions), return_index=True)[1]
-    n_held = int(np.count_nonzero(model.labels_[model.graph_.first_rows()] == cluster))
-    return draw_rows(np.sort(distinct), min(n_held, _MOST_EXAMPLES), np.random.default_rng(0))
 
 
 def _pair(overlap: Array) -> tuple[Array, Array]:

@@ -32,7 +32,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]')
 _NAME_BYTES = 200  # most file systems allow 255
 
-MoreColumns = Callable[[Array], Mapping[str, Array]]
+MoreColumns = Callable[[Array], Iterator[Mapping[str, Array]]]
+"""Gives further columns for some row numbers, in as many parts as memory asks for."""
 
 
 def export_table(
@@ -127,8 +128,12 @@ def _tables(
         columns |= {f"cluster_{k}": optional["levels"][:, at] for k, at in other_levels.items()}
         if "new_group" in optional:
             columns["new_group"] = pa.array(optional["new_group"], mask=optional["new_group"] < 0)
-        columns |= extra(rows) if extra else {}
-        yield pa.table(columns).filter(ranking.membership >= min_membership)
+        table, is_kept, start = pa.table(columns), ranking.membership >= min_membership, 0
+        for more in extra(rows) if extra else [{}]:
+            stop = start + min(map(len, more.values()), default=len(rows))
+            own = dict(zip(columns, table[start:stop].columns, strict=True))
+            yield pa.table({**own, **more}).filter(is_kept[start:stop])
+            start = stop
         first_row += len(labels)
 
 

@@ -180,6 +180,17 @@ class Result:
         """Each cluster's name or "", if any has one; and else an empty list."""
         return list(map(str, self.attributes.get("names", [])))
 
+    def ids(self) -> Array | None:
+        """The names of the rows, if they have any."""
+        return self.arrays["ids"].read() if "ids" in self.arrays else None
+
+    def new_groups(self) -> list[Array]:
+        """The rows of each new group that a prediction found."""
+        if "new_group" not in self.arrays:
+            return []
+        numbers = self.arrays["new_group"].read()
+        return [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
+
     def level_counts(self) -> list[int]:
         """The count of clusters at each level, coarse to fine. The chosen count is among them."""
         if "level" not in self.arrays:

@@ -1,18 +1,18 @@
 """The map: some rows laid out in a plane by t-SNE, and any other row placed among them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dfuzzy._types import Array
+from dfuzzy.kernels.kmeans import draw_rows
 from dfuzzy.kernels.search import CellIndex, query
-from dfuzzy.solvers.strata import draw_from_clusters
+from dfuzzy.solvers.tsne import tsne
 
-_ANCHORS = 2000
-_ANCHORS_A_CLUSTER = 10
-_MOST_VALUES = 2**25
+ANCHORS = 2000
+"""The most rows that t-SNE moves."""
+
 _COMPONENTS = 30
 _PERPLEXITY = 30
 _NEIGHBORS = 8
@@ -20,25 +20,9 @@ _STEPS = 3
 _SAME_ROW = 1e-3  # of the distance to the furthest neighbour
 
 
-def map_points(
-    embed: Callable[[Array], Array],
-    labels: Array,
-    rows: Array,
-    width: int,
-    anchors: Array | None = None,
-) -> Array:
-    """Two coordinates for each of these ascending `rows`. A row's do not depend on the others.
-
-    `embed` gives the rows with some ascending numbers as they were clustered, and holds `width`
-    values for each to do so. `labels` are those of all rows, from which the `anchors` are drawn
-    unless they are given.
-    """
-    step = max(3, _MOST_VALUES // width)
-    if anchors is None:
-        anchors = draw_from_clusters(labels, min(_ANCHORS, step), _ANCHORS_A_CLUSTER)
-    layout = lay_out(embed(np.sort(anchors)))
-    parts = (rows[start : start + step] for start in range(0, len(rows), step))
-    return np.concatenate([layout.place(embed(part)) for part in parts])
+def map_points(values: Array, method: str = "tsne") -> Array:
+    """Two coordinates for each row."""
+    return lay_out(draw_rows(values, ANCHORS, np.random.default_rng(0)), method).place(values)
 
 
 class Projector(NamedTuple):
@@ -75,8 +59,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(values: Array, method: str = "tsne") -> Layout:
-    """Lay a few thousand rows out by "tsne" or "pca"."""
-    from sklearn.manifold import TSNE
+    """Lay up to `ANCHORS` rows out by "tsne" or "pca"."""
     from sklearn.utils.extmath import randomized_svd
 
     if values.shape[1] <= 2:
@@ -85,14 +68,14 @@ def lay_out(values: Array, method: str = "tsne") -> Layout:
     mean = mean.astype(np.result_type(values, np.float32))
     centred = np.nan_to_num(values - mean)
     unit = np.abs(centred).max() or 1  # t-SNE works in single precision
-    with threadpool_limits(1):  # its threads spin, which is slow on a busy machine
+    with threadpool_limits(1):  # a threaded sum has no fixed order
         count = min(_COMPONENTS, *values.shape)
         _, lengths, axes = randomized_svd((centred / unit).astype("f4"), count, random_state=0)
         components = (projector := Projector(mean, axes.T / unit)).apply(values)
         if method == "pca" or len(values) <= _PERPLEXITY or not lengths[0]:
             return Layout(_two_columns(components), projector)
-        tsne = TSNE(perplexity=min(_PERPLEXITY, len(values) / 4), max_iter=500, random_state=0)
-        return Layout(tsne.fit_transform(components), projector, components)
+        points = tsne(components, min(_PERPLEXITY, len(values) / 4))
+        return Layout(points, projector, components)
 
 
 def _two_columns(values: Array) -> Array:

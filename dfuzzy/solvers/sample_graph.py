@@ -1,5 +1,6 @@
 """The graph that a fit of the default method keeps, so that later questions need no search."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,15 @@ class SampleGraph(NamedTuple):
         held = self.rows
         places = np.minimum(np.searchsorted(held, rows), len(held) - 1)
         return np.where(held[places] == rows, self.positions[places], -1)
+
+    def reduced(self, rows: Array, reduce: Callable[[Array], Array]) -> Array:
+        """The samples with these numbers. `reduce` gives those not held, by ascending numbers."""
+        positions = self.positions_of(rows)
+        table: Array = self.cells.table[positions]
+        if (is_beyond := positions < 0).any():
+            beyond, places = np.unique_inverse(rows[is_beyond])
+            table[is_beyond] = reduce(beyond)[places]
+        return table
 
     def first_rows(self) -> Array:
         """The row number of each position's first sample."""

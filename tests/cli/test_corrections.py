@@ -7,13 +7,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy.spatial.distance import cdist
 
 from dfuzzy import FuzzyGraphClustering, align, load, save
 from dfuzzy.io.edits import read_edits
+from dfuzzy.results.answer import Answer
 from dfuzzy.results.export import export_folders
 
 WORDS = np.array(["=rose", "NA", "tülip, red", "007"])
@@ -47,17 +47,31 @@ def test_the_whole_loop(dfuzzy):
     )
     Path("x.csv").rename("gone.csv")
     out = dfuzzy("refine a.zarr todo.csv -o b.zarr").out
-    assert "Divided     0 (into 0, 2)  1 (into 1, 3)" in out
+    assert "Divided     0 (80 to 2)  1 (60 to 3)" in out
     assert_array_equal(exported(dfuzzy, "b.zarr").name, WORDS[y])
     dfuzzy("export b.zarr out.csv")
     assert '"\'=rose"' in Path("out.csv").read_text()
 
     y = groups("new.csv", [40, 50, 60, 70, 30], seed=1)
-    assert "New         a group of 30 samples" in dfuzzy("predict b.zarr new.csv -o p.zarr").out
+    out = dfuzzy("predict b.zarr new.csv -o p.zarr").out
+    assert "New         a group of 30 samples" in out
+    assert "0: s1-220, s1-221, " in out
     table = exported(dfuzzy, "p.zarr")
     assert_array_equal(table.name[:220], WORDS[y[:220]])
     assert_array_equal(table.new_group.notna(), y == 4)
     assert "is a prediction" in dfuzzy("refine p.zarr --split 0 -o q.zarr").err
+
+
+def test_changed_clusters_are_described_again_if_the_input_is_there(dfuzzy):
+    groups("x.csv", [90, 80, 70, 60])
+    before = dfuzzy("cluster x.csv -k 4 -o a.zarr --json").summary["description"]["clusters"]
+    lines = dfuzzy("refine a.zarr --merge 0,1 -o b.zarr --json").summary["description"]["clusters"]
+    assert lines[0].startswith("b ")
+    assert lines[1:] == before[:1:-1]
+    Path("x.csv").unlink()
+    out = dfuzzy("refine a.zarr --merge 0,1 --name 3=7 -o c.zarr").out
+    assert "0: changed; " in out
+    assert f'1 "7": {before[3]}' in out
 
 
 @pytest.mark.parametrize("count", [2, 4])
@@ -102,7 +116,7 @@ def test_export_adds_duplicates_features_and_the_map(dfuzzy, options):
 def test_the_file_from_the_report(dfuzzy):
     groups("x.csv", [90, 80, 70, 60])
     dfuzzy("cluster x.csv -k 4 -o a.zarr --scale standard --set max_fit_samples=200")
-    edits = {"format": "dfuzzy-edits", "version": 1, "result": zarr.open("a.zarr").attrs["id"]}
+    edits = {"format": "dfuzzy-edits", "version": 1, "fingerprint": Answer.of("a.zarr").fingerprint}
     edits |= {"names": {"3": "last"}, "merge": [[0, 1]], "examples": [{"row": 0, "label": "x"}]}
     Path("edits.json").write_text(json.dumps(edits))
     out = dfuzzy("refine a.zarr edits.json -o b.zarr").out
@@ -122,7 +136,14 @@ def test_the_file_from_the_report(dfuzzy):
         ("id,label\na.png,rose\nb.png,\nc.png, NA \n", {"a.png": "rose", "c.png": "NA"}),
         ("\ufeffRow;Label\r\n3;01\r\n;\r\n5;1.0\r\n", {3: "01", 5: "1.0"}),
         ("row,label\n3,a\n3,b\n", "both 'a' and 'b'"),
-        ("row,label\n3.5,a\n", "plain row numbers"),
+        ("row,label\n3.5,a\n", "plain row number"),
+        ("row;label\n3.000;a\n12;b\n", "plain row number"),
+        (
+            "row,id,label\n0.0,7,a\n1,'-b,b\n2,moved,c\n,d,d\n",
+            {0: "a", 1: "b", "moved": "c", "d": "d"},
+        ),
+        ('{"format": "dfuzzy-edits", "version": 1, "splits": [1]}', "unknown key 'splits'"),
+        ('{"format": "dfuzzy-edits", "version": 1, "split": "12"}', "in brackets"),
         ("row,kind\n3,a\n", "needs one column label"),
         ('{"format": "dfuzzy-edits", "version": 2}', "not version 1"),
         ('{"format": "dfuzzy-edits", "version": 1, "examples": [{}]}', "lacks 'row'"),
@@ -131,10 +152,16 @@ def test_the_file_from_the_report(dfuzzy):
 def test_files_of_edits(text, expected, tmp_path):
     (path := tmp_path / "edits.txt").write_text(text, encoding="utf-8")
     if isinstance(expected, dict):
-        assert read_edits(path).examples == expected
+        assert read_edits(path, np.array(["007", "-b", "c"])).examples == expected
     else:
         with pytest.raises(ValueError, match=expected):
             read_edits(path)
+
+
+def test_labels_that_look_alike_get_a_warning(tmp_path, caplog):
+    (path := tmp_path / "labels.csv").write_text("row,label\n1,rose\n2,Rose\n3,rose\n")
+    assert read_edits(path).examples == {1: "rose", 2: "Rose", 3: "rose"}
+    assert ["'rose' and 'Rose'" in message for message in caplog.messages] == [True]
 
 
 @pytest.mark.parametrize("option", ["--split x", "--merge 1", "--merge 0;1", "--name rose", ""])

@@ -12,7 +12,7 @@ import pytest
 import dfuzzy
 from dfuzzy.cli import run
 from dfuzzy.report import Report
-from dfuzzy.results.result import Result
+from dfuzzy.results.answer import Answer
 from tests.helpers import missing
 from tests.report.conftest import MARKUP
 
@@ -43,10 +43,15 @@ def browser():
 def pages(tmp_path_factory, digits):
     """A folder of pages, and the model of the images."""
     folder = tmp_path_factory.mktemp("pages")
-    corners = dfuzzy.FuzzyCMeans(4, random_state=0).fit(TABLE)
+    corners = dfuzzy.FuzzyGraphClustering(4, n_init=1, random_state=0).fit(TABLE)
     dfuzzy.save(corners.refine(names={3: NAME}), folder / "table.zarr")
     Report(folder / "table.zarr", TABLE).save(folder / "table.html")
-    Report(folder / "table.zarr").save(folder / "bare.html")
+    Report(dfuzzy.FuzzyCMeans(4, random_state=0).fit(TABLE)).save(folder / "bare.html")
+    pd.concat([TABLE[::2], TABLE[:25].add_suffix("+", axis=0) + 40]).to_csv(
+        new := folder / "new.csv"
+    )
+    assert run(["predict", str(folder / "table.zarr"), str(new), "-o", f"{folder}/new.zarr"]) == 0
+    Report(folder / "new.zarr").save(folder / "new.html")
     samples = replace(dfuzzy.open_samples(digits[0][:400]), ids=np.array([NAME] * 400))
     model = dfuzzy.FuzzyGraphClustering(n_init=1, random_state=0).fit(samples)
     (report := Report(model, samples)).save(folder / "images.html")
@@ -127,7 +132,7 @@ def test_edits_are_undone_survive_a_reload_and_download(visit, pages):
     expected = {
         "format": "dfuzzy-edits",
         "version": 1,
-        "result": Result.open(pages[0] / "table.zarr").attributes["id"],
+        "fingerprint": Answer.of(pages[0] / "table.zarr").fingerprint,
         "n_samples": 100,
         "names": {"0": "café"},
         "merge": [[1, 2]],
@@ -225,7 +230,6 @@ def test_other_levels_are_for_labelling(visit, pages):
     page.get_by_label("Label of the selected samples").fill("rose")
     press(page, "Label")
     edits = downloaded(page)
-    assert edits["result"] is None
     assert [one["row"] for one in edits["examples"]] == [
         *np.flatnonzero(model.labels_at(count) == 1)
     ]
@@ -272,6 +276,30 @@ def test_names_stay_text_and_fit_a_narrow_screen(visit, name):
         assert page.evaluate("document.documentElement.scrollWidth") == 340
     assert page.title().endswith("dfuzzy report")
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_suggested_samples_are_labelled_and_applied_in_python(visit, pages):
+    page, model = visit("images"), pages[1]
+    press(page, "Suggested")
+    page.locator("section:visible .tile").first.focus()
+    for key in "l", "x", "Enter", "ArrowRight", "l", '"', "Enter":
+        page.keyboard.press(key)
+    assert "2 of 100 are labelled" in page.locator("section:visible").text_content()
+    first, second = model.suggest(100)[:2]
+    call = f'better = model.refine(examples={{{first}: "x", {second}: "\\""}})'
+    assert page.locator("pre").text_content() == call
+
+
+def test_only_edits_that_refine_takes_are_offered(visit):
+    page = visit("bare")
+    press(card(page, 0), "Select all")
+    assert page.get_by_role("button", name=re.compile("Split|Label|Suggested")).count() == 0
+    assert card(page, 0).get_by_role("textbox").count() == 1
+    page = visit("new")
+    assert page.get_by_role("button", name=re.compile("Merge|Split|Edits|Undo")).count() == 0
+    press(page, "New")
+    assert "New group 0 has 25 samples" in page.locator("section:visible").text_content()
+    assert all("+." in words for words in listed(page.locator("section:visible")))
 
 
 def test_samples_are_found_by_name(visit):

@@ -17,12 +17,6 @@ from tests.report.conftest import MARKUP, contents_of
 FIT = "-k 2 --method fcm --workspace none -o out.zarr"
 
 
-@pytest.fixture(autouse=True)
-def small_maps(monkeypatch):
-    """So few rows are laid out without t-SNE, which is slow."""
-    monkeypatch.setattr("dfuzzy.solvers.layout._ANCHORS", 30)
-
-
 @pytest.fixture
 def photos(dfuzzy, folder):
     """Eight dark and four light images with markup in their names, and their result."""
@@ -103,6 +97,16 @@ def test_a_model_s_page_has_a_random_draw_and_the_extremes(digits, without_figur
     assert_array_equal([*map(pixels, samples["picture"])], np.rint(X[rows] * (255 / 16)))
     assert (contents["result"], report.fault, None in samples["place"]) == (None, None, False)
     assert f'srcdoc="{escape(report.html)}"' in report._repr_html_()
+
+
+def test_the_graph_gives_suggestions_and_a_map_without_the_input(without_figures):
+    model = FuzzyGraphClustering(3, n_init=1, random_state=0).fit(blobs()[0])
+    contents = contents_of(Report(model, max_samples=40).html)
+    assert contents["suggested"] == model.suggest(10).tolist()
+    assert set(contents["suggested"]) < set(contents["samples"]["row"])
+    assert None not in contents["samples"]["place"]
+    alike = FuzzyGraphClustering().fit(np.ones((8, 3)))
+    assert contents_of(Report(alike).html)["suggested"] == [0]
 
 
 def test_samples_are_left_out_to_keep_the_page_small(monkeypatch, without_figures):

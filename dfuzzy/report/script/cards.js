@@ -1,7 +1,7 @@
 // The clusters of a level: for each, what sets it apart, its samples, and its edits.
 
 import { chosenClusters, data, membersAt, orders } from "./data.js";
-import { button, choice, dot, el, fill, many, percent, whole } from "./dom.js";
+import { button, choice, dot, el, fill, many, percent, tidy, whole } from "./dom.js";
 import { edit, edits, groupOf, nameOf } from "./edits.js";
 import { pager } from "./pager.js";
 import { change, colourOf, follow, titleOf, view } from "./view.js";
@@ -61,9 +61,8 @@ function editor({ number, rival, name: givenName }) {
     maxlength: 200,
     "aria-label": `Name of cluster ${number}`,
     onchange() {
-      if (name.value.trim() !== nameOf(number)) {
-        edit("name", { cluster: number, name: name.value.trim() });
-      }
+      if (tidy(name.value) !== nameOf(number))
+        edit("name", { cluster: number, name: tidy(name.value) });
     },
   });
   // The full list is made only when it is wanted, as there may be thousands.
@@ -83,7 +82,7 @@ function editor({ number, rival, name: givenName }) {
   });
   const unmerge = button("Unmerge", () => {
     edit("unmerge", { cluster: number });
-    split.focus();
+    (data.canDivide ? split : partner).focus();
   });
   const state = el("mark");
 
@@ -104,7 +103,7 @@ function editor({ number, rival, name: givenName }) {
     const others = groupOf(number).filter((other) => other !== number);
     name.value = nameOf(number);
     listPartners(document.activeElement === partner ? Infinity : 0);
-    [split.hidden, unmerge.hidden] = [others.length > 0, !others.length];
+    [split.hidden, unmerge.hidden] = [others.length > 0 || !data.canDivide, !others.length];
     split.setAttribute("aria-pressed", edits.split.has(number));
     state.hidden = !others.length && !edits.split.has(number);
     state.textContent = others.length ? `merged with ${others.join(", ")}` : "to be split";
@@ -114,11 +113,11 @@ function editor({ number, rival, name: givenName }) {
 
 function card(cluster, members) {
   const { number } = cluster;
-  const editing = view.level === data.chosen ? editor(cluster) : null;
+  const editing = view.level === data.chosen && data.canName ? editor(cluster) : null;
   const pages = pager(`cluster ${number}`);
   const texts = Object.entries(LISTINGS).map(([order, { text }]) => [order, text]);
   const listing = choice("Which samples", texts, list);
-  const [mark, facts] = [el("span"), el("p")];
+  const [heading, facts] = [el("h3"), el("p")];
   const element = el(
     "article",
     {
@@ -129,13 +128,7 @@ function card(cluster, members) {
       onfocusin: () => change("spotlight", number),
       onfocusout: () => change("spotlight", null),
     },
-    el(
-      "div",
-      { class: "line" },
-      el("h3", {}, mark, `Cluster ${number}`),
-      editing?.name,
-      editing?.state,
-    ),
+    el("div", { class: "line" }, heading, editing?.name, editing?.state),
     facts,
     traitsOf(cluster),
     el(
@@ -159,7 +152,7 @@ function card(cluster, members) {
   }
 
   function refresh() {
-    fill(mark, dot(colourOf(number)));
+    fill(heading, dot(colourOf(number)), `Cluster ${editing ? number : titleOf(number)}`);
     facts.textContent = factsOf(cluster);
     editing?.refresh();
     pages.refresh();
@@ -198,11 +191,12 @@ export function clustersPanel() {
     fill(
       note,
       view.level !== data.chosen &&
+        data.canDivide &&
         `This level is for looking and for labelling samples. Names, merges and splits apply to the ${data.levels[data.chosen].count} chosen clusters. `,
       clusters.length < count &&
         `Of ${whole(count)} clusters, the ${whole(clusters.length)} largest are here. `,
       data.described &&
-        `Medians and shares are set against those of the rest, in ${data.described < data.count ? "a draw of" : "all"} ${many(data.described, "sample")}.`,
+        `Each cluster is set against the rest, in ${data.described < data.count ? "a draw of" : "all"} ${many(data.described, "sample")}.`,
     );
     add(clusters.slice(0, CARDS_AT_ONCE));
   }

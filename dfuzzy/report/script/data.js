@@ -3,7 +3,12 @@
 export const data = JSON.parse(document.getElementById("contents").textContent);
 export const samples = data.samples;
 export const everySample = samples.row.map((_, at) => at);
-export const sampleOfRow = new Map(samples.row.map((row, at) => [row, at]));
+const sampleOfRow = new Map(samples.row.map((row, at) => [row, at]));
+
+/** The samples of those of these rows that the page holds. */
+export function samplesOf(rows) {
+  return rows.filter((row) => sampleOfRow.has(row)).map((row) => sampleOfRow.get(row));
+}
 
 /** The clusters that can be edited, by number. */
 export const chosenClusters = new Map(

@@ -55,6 +55,11 @@ export function many(count, noun) {
   return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** A typed name as `refine` keeps it, so that two which it takes for one are one here too. */
+export function tidy(text) {
+  return text.normalize().replace(/\s+/g, " ").trim();
+}
+
 export function percent(share) {
   return share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 }

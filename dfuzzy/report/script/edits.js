@@ -125,13 +125,27 @@ export function editsFile() {
   return {
     format: "dfuzzy-edits",
     version: 1,
-    result: data.result,
+    fingerprint: data.fingerprint,
     n_samples: data.count,
     names: Object.fromEntries(edits.names),
     merge: [...new Set(edits.groups.values())],
     split: [...edits.split].sort((a, b) => a - b),
     examples: [...edits.examples].sort(([a], [b]) => a - b).map(([row, label]) => ({ row, label })),
   };
+}
+
+/** The same edits as a call, for a model in memory. */
+export function editsCall() {
+  const { merge, split } = editsFile();
+  const dict = (pairs) =>
+    `{${[...pairs].map(([key, text]) => `${key}: ${JSON.stringify(text)}`).join(", ")}}`;
+  const parts = [
+    edits.names.size && `names=${dict(edits.names)}`,
+    merge.length && `merge=${JSON.stringify(merge)}`,
+    split.length && `split=${JSON.stringify(split)}`,
+    edits.examples.size && `examples=${dict(edits.examples)}`,
+  ];
+  return `better = model.refine(${parts.filter(Boolean).join(", ")})`;
 }
 
 export function editCount() {

@@ -5,7 +5,14 @@ import { data } from "./data.js";
 import { choice, el, fill, whole } from "./dom.js";
 import { editCount, redo, restore, undo } from "./edits.js";
 import { mapPanel } from "./map.js";
-import { editsPanel, extremesPanel, legend, selectionPanel } from "./panels.js";
+import {
+  editsPanel,
+  extremesPanel,
+  legend,
+  newGroupsPanel,
+  selectionPanel,
+  suggestedPanel,
+} from "./panels.js";
 import { mapped } from "./plane.js";
 import { download, labelBar, toolbar } from "./toolbar.js";
 import { change, follow, view } from "./view.js";
@@ -15,11 +22,13 @@ function tabbed(clusters) {
   const panels = {};
   const tabs = [
     ["clusters", "Clusters"],
-    ["doubtful", "Doubtful"],
+    data.newGroups.length && ["new", "New"],
+    data.suggested.length && ["suggested", "Suggested"],
+    data.levels[data.chosen].count > 1 && ["doubtful", "Doubtful"],
     ["strange", "Strangest"],
     ["selection", "Selected"],
-    ["edits", "Edits"],
-  ].filter(([name]) => name !== "doubtful" || data.levels[data.chosen].count > 1);
+    data.canName && ["edits", "Edits"],
+  ].filter(Boolean);
   const bar = choice("Panel", tabs, (name) => change("panel", name));
   const element = el("div", { class: "panels" });
   // This listens before the panels do, as they measure themselves once they show.
@@ -29,6 +38,8 @@ function tabbed(clusters) {
   });
   Object.assign(panels, {
     clusters: clusters.element,
+    new: newGroupsPanel(),
+    suggested: suggestedPanel(),
     doubtful: extremesPanel(
       "doubtful",
       "The samples that are most evenly torn between two clusters.",
@@ -66,7 +77,7 @@ function shortcut(event, labeller) {
   const actions =
     event.ctrlKey || event.metaKey
       ? { z: event.shiftKey ? redo : undo, y: redo, s: editCount() && download }
-      : { l: view.selection.size && labeller.focus };
+      : { l: data.canDivide && (view.selection.size || view.pointed !== null) && labeller.focus };
   if (Object.hasOwn(actions, key) && actions[key]) {
     event.preventDefault();
     actions[key]();

@@ -1,8 +1,8 @@
 // The panels beside the map, other than the clusters', and the legend under it.
 
-import { data, everySample, membersAt, orders, sampleName, sampleOfRow, samples } from "./data.js";
+import { data, everySample, membersAt, orders, sampleName, samples, samplesOf } from "./data.js";
 import { button, dot, el, fill, many, percent } from "./dom.js";
-import { edit, editCount, edits, editsFile } from "./edits.js";
+import { edit, editCount, edits, editsCall, editsFile } from "./edits.js";
 import { pager } from "./pager.js";
 import { change, colourOf, follow, titleOf, view } from "./view.js";
 
@@ -35,17 +35,47 @@ export function legend(reveal) {
   return element;
 }
 
-/** The samples of all clusters in one order. They are listed when the panel is first opened. */
-export function extremesPanel(order, explanation, ends) {
-  const pages = pager(`${order} samples`);
+/** Samples of any clusters. They are listed when the `panel` is first opened. */
+function listing(panel, explanation, find, settings = {}) {
+  const pages = pager(`${panel} samples`);
   let isListed = false;
   follow(["edits", "selection", "level"], pages.refresh);
   document.addEventListener("panel", () => {
-    if (view.panel !== order || isListed) return;
+    if (view.panel !== panel || isListed) return;
     isListed = true;
-    pages.show(orders[order](everySample), { order, ends, lines: PANEL_LINES, isMixed: true });
+    pages.show(find(), { lines: PANEL_LINES, isMixed: true, ...settings });
   });
-  return el("section", {}, el("p", {}, explanation), pages.element);
+  return [el("p", {}, explanation), pages.element];
+}
+
+/** The samples of all clusters in one order. */
+export function extremesPanel(order, explanation, ends) {
+  const find = () => orders[order](everySample);
+  return el("section", {}, listing(order, explanation, find, { order, ends }));
+}
+
+export function suggestedPanel() {
+  const progress = el("span", { role: "status" });
+  follow(["edits"], () => {
+    const done = data.suggested.filter((row) => edits.examples.has(row)).length;
+    progress.textContent = `${done} of ${data.suggested.length} are labelled.`;
+  });
+  const explanation = "The samples whose labels would teach the most, the best first. ";
+  return el(
+    "section",
+    {},
+    listing("suggested", [explanation, progress], () => samplesOf(data.suggested)),
+  );
+}
+
+export function newGroupsPanel() {
+  const group = ({ size, rows }, number) => {
+    const some = samplesOf(rows);
+    const drawn = some.length < size ? `, of which ${some.length} are here` : "";
+    const explanation = `New group ${number} has ${many(size, "sample")}${drawn}. Each went to the nearest known cluster.`;
+    return listing("new", explanation, () => some, { lines: 3 });
+  };
+  return el("section", {}, data.newGroups.map(group));
 }
 
 function matches(sample, words) {
@@ -92,7 +122,7 @@ export function selectionPanel() {
       );
     const empty = isFruitless
       ? "No sample on this page matches."
-      : "Click samples, or select a region of the map, to label them.";
+      : `Click samples, or select a region of the map${data.canDivide ? ", to label them" : ""}.`;
     fill(
       summary,
       chosen.length ? [many(chosen.length, "sample"), parts.slice(0, MOST_PARTS).map(part)] : empty,
@@ -121,8 +151,7 @@ export function editsPanel() {
     });
 
   function showRows(rows) {
-    const shown = rows.filter((row) => sampleOfRow.has(row)).map((row) => sampleOfRow.get(row));
-    change("selection", new Set(shown));
+    change("selection", new Set(samplesOf(rows)));
     change("panel", "selection");
   }
 
@@ -155,26 +184,24 @@ export function editsPanel() {
     ];
   }
 
-  const command = `dfuzzy refine ${data.result ? data.name : "RESULT"} ${editsFileName} -o refined.zarr`;
-  follow(["edits"], () =>
+  const advice = data.canDivide
+    ? "Name, merge or split clusters, or select samples and label them. A label spreads to similar samples, and clusters with one name are merged."
+    : "Name or merge clusters. Those with one name are merged. Splits and labels need the graph that a fit of the default method keeps.";
+  const applying = () =>
+    data.result
+      ? ["download and apply them", `dfuzzy refine ${data.name} ${editsFileName} -o refined.zarr`]
+      : ["run this, or give dfuzzy refine the downloaded file", editsCall()];
+  follow(["edits"], () => {
+    const [how, command] = applying();
     fill(
       element,
       editCount()
         ? [el("ul", { class: "edits" }, lines()), remove("Remove all", "clear")]
-        : el(
-            "p",
-            {},
-            "Name, merge or split clusters, or select samples and label them. A label spreads to similar samples, and clusters with one name are merged.",
-          ),
-      el(
-        "p",
-        {},
-        "Edits stay in this browser. They change the clusters once you download and apply them",
-        data.result ? ":" : ", after dfuzzy.save:",
-      ),
+        : el("p", {}, advice),
+      el("p", {}, `Edits stay in this browser. They change the clusters once you ${how}:`),
       el("pre", {}, command),
       editCount() > 0 && asText(),
-    ),
-  );
+    );
+  });
   return element;
 }

@@ -1,7 +1,7 @@
 // The bar at the top, with the levels and the edits, and the one that labels a selection.
 
 import { chosenClusters, data, samples } from "./data.js";
-import { button, choice, el, enable, fill, whole } from "./dom.js";
+import { button, choice, el, enable, fill, tidy, whole } from "./dom.js";
 import {
   canRedo,
   canUndo,
@@ -14,7 +14,7 @@ import {
   undo,
 } from "./edits.js";
 import { editsFileName } from "./panels.js";
-import { change, follow, view } from "./view.js";
+import { change, follow, select, view } from "./view.js";
 
 export function download() {
   if (!editCount()) return;
@@ -55,11 +55,14 @@ export function toolbar() {
     "div",
     { class: "toolbar line" },
     counts.length > 1 && el("span", { class: "line" }, el("small", {}, "Level"), levels.element),
-    el("span", { class: "line end" }, warning, back, on, save),
+    data.canName && el("span", { class: "line end" }, warning, back, on, save),
   );
 }
 
-/** `focus` goes to its field, and the focus comes back once the samples are labelled. */
+/**
+ * `focus` goes to its field, for the selection or else the sample that is pointed at.
+ * The focus comes back once they are labelled.
+ */
 export function labelBar() {
   const [count, known] = [el("b", { role: "status" }), el("datalist", { id: "labels" })];
   const text = el("input", {
@@ -82,7 +85,7 @@ export function labelBar() {
 
   function submit(event) {
     event.preventDefault();
-    finish(text.value.trim());
+    finish(tidy(text.value));
   }
 
   const unlabel = button("Remove labels", () => finish(""));
@@ -97,7 +100,7 @@ export function labelBar() {
     button("Deselect", () => finish(null), { title: "Escape" }),
   );
   follow(["selection", "edits"], () => {
-    element.hidden = !view.selection.size;
+    element.hidden = !view.selection.size || !data.canDivide;
     count.textContent = `${whole(view.selection.size)} selected`;
     unlabel.hidden = !rows().some((row) => edits.examples.has(row));
   });
@@ -111,6 +114,7 @@ export function labelBar() {
   return {
     element,
     focus() {
+      if (!view.selection.size) select([view.pointed]);
       origin = document.activeElement;
       text.focus();
       text.select();

@@ -45,5 +45,6 @@ export function colourOf(cluster, level = view.level) {
 /** A cluster's number, and its name if it has one. */
 export function titleOf(cluster, level = view.level) {
   const name = level === data.chosen ? nameOf(cluster) : "";
-  return name ? `${cluster} ${name}` : `${cluster}`;
+  if (!name) return `${cluster}`;
+  return /^\d/.test(name) ? `${cluster} “${name}”` : `${cluster} ${name}`;
 }

@@ -1,6 +1,7 @@
 """What a user asks of `refine`, checked."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -98,7 +99,7 @@ def _name(label: Any) -> str:
     """A name is one line. A missing one is empty."""
     if label is None or (not isinstance(label, str) and str(label) in ("nan", "<NA>", "NaT")):
         return ""
-    name = re.sub(r"[\s\x00-\x1f\x7f]+", " ", str(label)).strip()
+    name = re.sub(r"[\s\x00-\x1f\x7f]+", " ", unicodedata.normalize("NFC", str(label))).strip()
     if len(name) > MOST_NAME_LENGTH:
         raise InputError(f"a name has at most {MOST_NAME_LENGTH} characters; got {name[:40]!r}...")
     return name.encode(errors="replace").decode()

@@ -9,8 +9,9 @@ from dfuzzy.blocks import Samples
 from dfuzzy.errors import InputError
 from dfuzzy.io.open import read_samples
 from dfuzzy.pipeline import pretrained_features
-from dfuzzy.plot.answer import Answer, drawn
+from dfuzzy.results.answer import Answer, drawn
 from dfuzzy.results.reading import fitted_schema
+from dfuzzy.results.result import Result
 
 _CHECKED_CLUSTERS = 40
 _CHECKED_ROWS = 200
@@ -34,6 +35,21 @@ def reopen(answer: Answer, attributes: dict[str, Any], ids: Array | None) -> Sam
     if not pretrained_features(answer.model) and _agreement(answer, samples) < _LEAST_AGREEMENT:
         raise InputError("the input has changed: its samples no longer fall in their clusters")
     return samples
+
+
+def input_of(result: Result, answer: Answer) -> Samples:
+    """`reopen` the samples of a stored result."""
+    return reopen(answer, result.attributes, result.ids())
+
+
+def input_beyond_graph(result: Result, answer: Answer) -> Samples | None:
+    """`input_of` a result, unless its graph holds every sample."""
+    if answer.graph is not None and answer.graph.numbers is None:
+        return None
+    try:
+        return input_of(result, answer)
+    except (InputError, FileNotFoundError) as error:
+        raise InputError(f"rows that no graph holds need the input, but {error}") from None
 
 
 def _agreement(answer: Answer, samples: Samples) -> float:

@@ -1,29 +1,28 @@
-"""A clustering as pictures need it, and the choice of the few samples that they show."""
+"""A clustering as pictures and tables need it, and the choice of the few samples that they show."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from dfuzzy._types import Array
+from dfuzzy.assignment import cluster_sizes
 from dfuzzy.blocks import Rows, as_rows
 from dfuzzy.blocks.chunks import read_rows
 from dfuzzy.blocks.inputs import as_unchecked_rows
-from dfuzzy.description.sample import check_length
 from dfuzzy.errors import InputError
-from dfuzzy.features import MeanImputer
+from dfuzzy.parameters import check_row_count
 from dfuzzy.pipeline import cluster_names, final_step, pretrained_features, steps, table_features
 from dfuzzy.results.result import Ranking, Result, ranked
 from dfuzzy.solvers.sample_graph import SampleGraph
 
-MOST_VALUES = 2**25
-"""The most values of the data that one picture holds in memory."""
+_MOST_VALUES = 2**25
 
 
 class Examples(NamedTuple):
@@ -41,7 +40,8 @@ class Answer:
     model: Any
     labels: Array
     memberships: Rows
-    outlier_scores: Array
+    scores: Any
+    """The outlier scores, which may be lazy."""
     is_prediction: bool = False
 
     @classmethod
@@ -60,13 +60,17 @@ class Answer:
         last = final_step(source)
         if not hasattr(last, "memberships_"):
             raise InputError(f"expected a fitted clusterer or a result; got {type(last).__name__}")
-        scores = np.asarray(last.outlier_scores_)
-        return cls(source, last.labels_, as_unchecked_rows(last.memberships_), scores)
+        return cls(source, last.labels_, as_unchecked_rows(last.memberships_), last.outlier_scores_)
+
+    @cached_property
+    def outlier_scores(self) -> Array:
+        """Each row's outlier score."""
+        return np.asarray(self.scores)
 
     @cached_property
     def sizes(self) -> Array:
         """The number of rows in each cluster."""
-        return np.bincount(self.labels, minlength=self.memberships.width)
+        return cluster_sizes(self.labels, self.memberships.width)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -121,7 +125,7 @@ class Answer:
             with suppress(InputError):  # other columns are the user's own embedding
                 X = features._input_rows(features._raw(X, is_new=True))
         rows = as_rows(X, allow_nan=True)
-        check_length(rows, self.labels)
+        check_row_count(len(rows), self.labels)
         return rows
 
     @property
@@ -131,65 +135,15 @@ class Answer:
             pretrained_features(self.model)
         )
 
-    def embedded_sample(self, rows: Rows, most: int) -> tuple[Array, Array]:
-        """The numbers of at most `most` of `rows`, and those rows as `embedded` gives them."""
-        kept = self.kept_sample if self._is_input(rows) else None
-        if kept and len(kept[0]) >= min(most, len(rows)):
-            return kept[0][:most], kept[1][:most]
-        numbers = drawn(np.arange(len(rows)), most, rows.width)
-        return numbers, self.embedded(rows, numbers)
-
-    def embedded(self, rows: Rows, numbers: Array) -> Array:
-        """The `rows` with these ascending numbers, as the model clustered them.
-
-        Rows of another width than the fitted ones are the user's own embedding, and stay so.
-        """
-        if not self._is_input(rows):
-            return rows.subset(numbers).flat().collect("map")
-        if (known := self.from_graph(numbers)) is not None:
-            return known
-        if (kept := self.kept_sample) and np.isin(numbers, kept[0]).all():
-            order = np.argsort(kept[0])
-            return kept[1][order[kept[0].searchsorted(numbers, sorter=order)]]
-        (*maps, last), rows = steps(self.model), rows.subset(numbers)
-        if self.has_texts and not maps:
-            return np.asarray(last.embedded_rows(rows).collect("map"))
-        values = (maps.pop(0).transform_rows(rows) if self.has_texts else rows).collect("map")
-        for step in maps:
-            values = np.asarray(step.transform(_without_gaps(values, step)))
-        fitted = as_rows(_without_gaps(values, last), allow_nan=True).reshape(last.sample_shape_)
-        return np.asarray(last.embedded_rows(fitted).collect("map"))
-
-    def from_graph(self, numbers: Array) -> Array | None:
-        """As `embedded`, without the samples, if the fit's graph holds all these rows."""
-        if self._graph is None or ((positions := self._graph.positions_of(numbers)) < 0).any():
-            return None
-        table: Array = self._graph.cells.table[positions]
-        return table
-
-    @cached_property
-    def _graph(self) -> SampleGraph | None:
-        last = final_step(self.model)
-        return None if self.is_prediction else getattr(last, "graph_", None)
-
-    def needs_network(self, rows: Rows) -> bool:
-        """Whether it takes a pretrained network to embed `rows`."""
-        if self._graph is not None and self._graph.numbers is None:
-            return False
-        return self._is_input(rows) and pretrained_features(self.model) is not None
-
-    def _is_input(self, rows: Rows) -> bool:
-        """Whether `rows` are like the fitted ones, and are not points in a plane already."""
-        first = steps(self.model)[0]
-        has_words = bool({"text", "prose"} & {*getattr(first, "feature_types_in_", ())})
-        return rows.width == first.n_features_in_ and (rows.width > 2 or has_words)
+    @property
+    def graph(self) -> SampleGraph | None:
+        """The graph of these very samples, if their fit kept one."""
+        return None if self.is_prediction else getattr(final_step(self.model), "graph_", None)
 
     @property
-    def kept_sample(self) -> tuple[Array, Array] | None:
-        """The sample of these very rows that a fit with a pretrained network kept, if any."""
-        last = final_step(self.model)
-        is_fit = np.array_equal(self.labels, last.labels_)
-        return getattr(last, "embedded_sample_", None) if is_fit else None
+    def fingerprint(self) -> str:
+        """What tells this clustering from any other."""
+        return sha256(np.ascontiguousarray(self.labels, np.int32).data).hexdigest()[:32]
 
     def scaled(self, values: Array, names: Array | None) -> tuple[Array, Array | None]:
         """`values` after the model's first steps that scale or fill columns, and their `names`."""
@@ -211,14 +165,12 @@ def smallest(values: Array, count: int) -> Array:
     return np.argsort(values, kind="stable")[:count]
 
 
-def drawn(numbers: Array, most: int, width: int) -> Array:
+def most_rows(width: int) -> int:
+    """How many rows of this width one picture may hold in memory."""
+    return max(3, _MOST_VALUES // width)
+
+
+def drawn(numbers: Array, most: int, width: int = 1) -> Array:
     """At most `most` of `numbers`, or fewer if the rows are wide: at random, but always alike."""
-    count = min(len(numbers), most, max(3, MOST_VALUES // width))
+    count = min(len(numbers), most, most_rows(width))
     return np.sort(np.random.default_rng(0).choice(numbers, count, replace=False))
-
-
-def _without_gaps(values: Array, step: Any) -> Array:
-    """A prediction may have gaps that the fit had not."""
-    if get_tags(step).input_tags.allow_nan or not np.isnan(values).any():
-        return values
-    return np.asarray(MeanImputer().fit_transform(values))
