@@ -15,6 +15,7 @@ from dfuzzy import FuzzyGraphClustering, InputError
 from dfuzzy.features import GradientFeatures, PretrainedFeatures
 from dfuzzy.features.network import Network, rgb_bytes
 from dfuzzy.metrics import accuracy
+from tests.report.conftest import contents_of
 
 TINT = np.arange(90) % 3
 PHOTOS = np.random.default_rng(0).integers(99, size=(90, 4, 4, 3), dtype="uint8")
@@ -187,6 +188,14 @@ def test_the_map_of_photos_is_laid_out_from_their_features(network, tmp_path, ke
     points, tints = ax.collections[0].get_offsets(), ax.collections[0].get_facecolors()
     assert silhouette_score(points, np.unique(tints[:, :3], axis=0, return_inverse=True)[1]) > 0.5
     assert bool(network.batches) != kept
+
+
+def test_a_report_maps_the_photos_in_the_graph_without_the_network(network, monkeypatch):
+    monkeypatch.setattr("dfuzzy.report.page.figures", lambda _: [])
+    model = FuzzyGraphClustering(3, max_fit_samples=40, n_init=1, random_state=0).fit(PHOTOS)
+    samples = contents_of(dfuzzy.report.Report(model, PHOTOS).html)["samples"]
+    mapped = [row for row, place in zip(samples["row"], samples["place"], strict=True) if place]
+    assert (sorted(mapped), network.embedded) == (model.graph_.numbers.tolist(), 90)
 
 
 def test_noise_among_photos_is_a_strong_outlier(network, monkeypatch):

@@ -53,7 +53,7 @@ export function toolbar() {
   });
   return el(
     "div",
-    { class: "toolbar line" },
+    { class: "toolbar line", hidden: counts.length < 2 && !data.canName },
     counts.length > 1 && el("span", { class: "line" }, el("small", {}, "Level"), levels.element),
     data.canName && el("span", { class: "line end" }, warning, back, on, save),
   );
