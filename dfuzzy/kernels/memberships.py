@@ -109,14 +109,24 @@ def _spread(
 
 
 def strongest_labels(graph: Graph, labels: Array, strengths: Array, steps: int) -> Array:
-    """Spread each label at its own strength, and return the one that reaches each row most."""
+    """Spread each label at its own strength, and return the one that reaches each row most.
+
+    The graph is symmetric.
+    """
     count, edges = len(strengths), (graph.indptr, graph.indices, graph.data)
     if steps == 1:
         return _strongest_neighbors(*edges, labels.astype(np.uint32), strengths.astype(np.float32))
     if count <= _MOST_STRIPS * _STRIP:
-        # Few labels fit in vectors, which is several times as fast; see benchmarks/simd.py.
-        old, new = simd.aligned_zeros((2, len(labels), _STRIP), np.float32)
-        return _spread_strips(*edges, labels, strengths, steps, old, new)
+        # Few labels fit in vectors, which is several times as fast.
+        winners = labels.astype(np.int32)
+        rows = np.flatnonzero(_near_borders(graph.indptr, graph.indices, winners, steps))
+        # All other rows keep their label, so those of one label can share a vector.
+        slots = winners + np.int32(len(rows))
+        slots[rows] = np.arange(len(rows))
+        starts = np.append(labels[rows], np.arange(count))
+        old, new = simd.aligned_zeros((2, len(starts), _STRIP), np.float32)
+        winners[rows] = _spread_strips(*edges, rows, slots, starts, strengths, steps, old, new)
+        return winners
     reached = one_hot(labels, strengths[labels])
     for _ in range(steps - 1):
         reached = spread(graph, reached, count, _KEPT // 2)
@@ -143,36 +153,60 @@ def _strongest_neighbors(
 
 
 @jit
+def _near_borders(starts: Array, neighbors: Array, labels: Array, steps: int) -> Array:
+    """Above 0 for each row that is within so many steps of another label."""
+    lefts = np.zeros(len(labels), np.uint8)  # the steps that are left on reaching a row, plus one
+    for left in range(steps, 0, -1):
+        for row in range(len(labels)):
+            first, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            if left == steps:
+                is_border = False
+                for edge in range(first, stop):
+                    is_border |= labels[np.uint64(neighbors[edge])] != labels[row]
+                lefts[row] = left * is_border
+            elif lefts[row] == left + 1:
+                for edge in range(first, stop):
+                    neighbor = np.uint64(neighbors[edge])
+                    lefts[neighbor] = max(lefts[neighbor], left)
+    return lefts
+
+
+@jit
 def _spread_strips(
     starts: Array,
     neighbors: Array,
     weights: Array,
+    rows: Array,
+    slots: Array,
     labels: Array,
     strengths: Array,
     steps: int,
     old: Array,
     new: Array,
 ) -> Array:
-    winners, most = np.zeros(len(labels), np.int32), np.zeros(len(labels), np.float32)
+    """The winners of the `rows`, whose `slots` come first. Each slot begins with its label."""
+    winners, most = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.float32)
     for first in range(0, len(strengths), _STRIP):
-        for row in range(len(labels)):
-            simd.store(old, row * _STRIP, simd.full(old, 0))
-            if first <= labels[row] < first + _STRIP:
-                old[row, labels[row] - first] = strengths[labels[row]]
+        for slot in range(len(labels)):
+            simd.store(old, slot * _STRIP, simd.full(old, 0))
+            if first <= labels[slot] < first + _STRIP:
+                old[slot, labels[slot] - first] = strengths[labels[slot]]
+            simd.store(new, slot * _STRIP, simd.load(old, slot * _STRIP))
         for _ in range(steps):
-            for row in range(len(labels)):
+            for slot, row in enumerate(rows):
                 total, degree = simd.full(old, 0), np.float32(0)
                 for edge in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    total = total + simd.load(old, neighbors[edge] * _STRIP) * weights[edge]
+                    at = slots[np.uint64(neighbors[edge])] * _STRIP
+                    total = total + simd.load(old, at) * weights[edge]
                     degree += weights[edge]
-                simd.store(new, row * _STRIP, total * (np.float32(1) / degree))
+                simd.store(new, slot * _STRIP, total * (np.float32(1) / degree))
             old, new = new, old
-        for row in range(len(labels)):
-            winner, largest = winners[row], most[row]
+        for slot in range(len(rows)):
+            winner, largest = winners[slot], most[slot]
             for lane in range(_STRIP):
-                if old[row, lane] > largest:
-                    winner, largest = first + lane, old[row, lane]
-            winners[row], most[row] = winner, largest
+                if old[slot, lane] > largest:
+                    winner, largest = first + lane, old[slot, lane]
+            winners[slot], most[slot] = winner, largest
     return winners
 
 

@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from dfuzzy.kernels.graph import links_between, neighbor_graph
 from dfuzzy.kernels.kmeans import doubling_seeds, lloyd, plus_plus_seeds
 from dfuzzy.kernels.memberships import one_hot, spread, strongest_labels
+from dfuzzy.kernels.nearest import exact_neighbors
 from dfuzzy.kernels.ward import ward_merge
 from dfuzzy.solvers.graphcut.merging import merge_pieces
 from dfuzzy.solvers.reduce.distinct import row_hashes
@@ -60,6 +61,18 @@ def test_the_strongest_label_is_the_largest_after_the_walk(count, steps):
     graph, dense = random_graph(rng)
     labels, strengths = rng.permutation(150).astype("int32") % count, rng.uniform(1, 2, count)
     walk = np.linalg.matrix_power(dense / dense.sum(axis=1, keepdims=True), steps)
+    expected = (walk @ np.diag(strengths)[labels]).argmax(axis=1)
+    np.testing.assert_array_equal(strongest_labels(graph, labels, strengths, steps), expected)
+
+
+@given(seeds, st.integers(2, 3))
+def test_rows_far_from_a_border_count_as_in_the_whole_walk(seed, steps):
+    rng = np.random.default_rng(seed)
+    table = np.sort(rng.random(200))[:, None]
+    nearest = exact_neighbors(table, 4)
+    graph = neighbor_graph(np.sqrt(nearest.squares), nearest.numbers)
+    labels, strengths = np.arange(200) // 50, np.array([1, 300, 1, 30.0])
+    walk = np.linalg.matrix_power(graph.toarray() / graph.sum(axis=1)[:, None], steps)
     expected = (walk @ np.diag(strengths)[labels]).argmax(axis=1)
     np.testing.assert_array_equal(strongest_labels(graph, labels, strengths, steps), expected)
 

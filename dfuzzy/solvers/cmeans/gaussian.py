@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dfuzzy._types import Array
 from dfuzzy.kernels import simd
@@ -18,6 +19,8 @@ _LOG2_E = math.log2(math.e)
 _SERIES_REACH = 0.03  # below it, four terms are as exact as float32
 _CENTER_REACH = 16  # the exponent at which float32 no longer tells 1 - kernel from 1
 _LANDMARK_REACH = 6  # beyond it, rows are all but orthogonal in the kernel's space
+_MOST_MAGNIFIED = 1e3  # coordinates in float32 are then right to four digits
+_TILE_ROWS = 512  # their kernel values stay in the cache
 
 
 class Gaussian(NamedTuple):
@@ -52,15 +55,23 @@ def _kernel(group: Group, square: Any, unit: float) -> tuple[Any, Any]:
 
 
 def landmark_projection(landmarks: Array, sigma: float) -> Array:
-    """What turns kernel values at the landmarks into coordinates in the kernel's space."""
-    return whitening_axes(np.exp(_exponents(landmarks, landmarks, sigma)), len(landmarks))
+    """What turns kernel values at the landmarks into coordinates in the kernel's space.
+
+    It has the landmarks' type, unless it would magnify the rounding of that too much.
+    """
+    axes = whitening_axes(np.exp(_exponents(landmarks, landmarks, sigma)), len(landmarks))
+    magnified = np.abs(axes).max() * (1 + squared_norms(landmarks).max() / sigma**2)
+    return axes.astype(landmarks.dtype) if magnified < _MOST_MAGNIFIED else axes
 
 
 def landmark_features(block: Array, landmarks: Array, projection: Array, sigma: float) -> Array:
     """The Nystroem coordinates of the rows, whose products approximate the kernel."""
-    exponents = _exponents(block, landmarks, sigma)
-    features: Array = np.exp(exponents, out=exponents) @ projection
-    return features.astype(block.dtype, copy=False)
+    features = np.empty((len(block), projection.shape[1]), block.dtype)
+    dtype = np.result_type(block.dtype, projection.dtype)
+    for start in range(0, len(block), _TILE_ROWS):
+        exponents = _exponents(block[start : start + _TILE_ROWS], landmarks, sigma, dtype)
+        features[start : start + _TILE_ROWS] = np.exp(exponents, out=exponents) @ projection
+    return features
 
 
 def measure_features(features: Array, centers: Array, m: float) -> Array:
@@ -89,8 +100,7 @@ def count_out_of_reach(block: Array, points: Array, sigma: float, are_rows: bool
     return int(np.count_nonzero(exponents < -reach))
 
 
-def _exponents(rows: Array, points: Array, sigma: float) -> Array:
-    wide = (np.asarray(table, np.float64) for table in (rows, points))
-    exponents = squared_distances(*wide)
+def _exponents(rows: Array, points: Array, sigma: float, dtype: DTypeLike = np.float64) -> Array:
+    exponents = squared_distances(*(np.asarray(table, dtype) for table in (rows, points)))
     exponents *= -1 / sigma**2
     return exponents
