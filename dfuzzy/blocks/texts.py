@@ -38,8 +38,13 @@ def is_prose(cells: Any, title: str = "", is_alone: bool = False) -> bool:
     words += 1 + unspaced / _LETTERS_A_WORD
     if 2 * len(cells.unique()) <= len(cells):
         return bool(words >= _LONG_WORDS)
-    is_likely = is_alone or _TEXT_NAME.fullmatch(title)
+    is_likely = is_alone or is_text_name(title)
     return bool(plain >= _PLAIN_WORDS or words >= (_PHRASE_WORDS if is_likely else _SENTENCE_WORDS))
+
+
+def is_text_name(title: str) -> bool:
+    """Whether `title` is a usual one for a column of free text."""
+    return bool(_TEXT_NAME.fullmatch(title))
 
 
 def listed_texts(X: Any) -> Array | None:

@@ -30,7 +30,7 @@ from dfuzzy.io.readers.matlab import is_matlab
 from dfuzzy.io.schema import Schema
 from dfuzzy.io.source import Source, expand
 from dfuzzy.io.tables.samples import table_samples
-from dfuzzy.io.texts import holds_texts, open_texts
+from dfuzzy.io.texts import holds_texts, lines_note, open_texts
 
 
 def open_samples(*inputs: Any, **options: Unpack[Options]) -> Samples:
@@ -186,7 +186,8 @@ def _read_sources(sources: list[Any], options: Options, like: Schema) -> Samples
         parts.append((_name(source), samples := _samples_in(source, contents, options, like)))
         if not like.sample_shape and samples.placement:  # what could not be joined to it follows it
             like = Schema(samples.shape[1:], samples.feature_names, samples.placement)
-    return replace(join_samples(parts), decimal=decimal)
+    joined = replace(join_samples(parts), decimal=decimal)
+    return replace(joined, notes=(*joined.notes, *lines_note(sources, joined)))
 
 
 def _runs(

@@ -22,14 +22,16 @@ from dfuzzy.io.source import Source, decode, find_encoding
 _SUFFIXES = (".txt", ".md")
 _FILES_A_TASK = 512
 _SURVEYED = 16
+_TEXTS_AN_IMAGE = 20  # more than any image has captions and annotations
 
 
 def holds_texts(source: Source) -> bool:
-    """Whether most files of a folder or zip file are text files, and none is named as an image."""
+    """Whether most files of a folder or zip file are text files, and hardly any are images."""
     names = (
         [file.name for file in visible_files(source)] if source.is_folder or source.is_zip else []
     )
-    return 2 * sum(map(_is_text_name, names)) > len(names) and not any(map(is_image_name, names))
+    texts, images = (sum(map(is_one, names)) for is_one in (_is_text_name, is_image_name))
+    return 2 * texts > len(names) and texts > _TEXTS_AN_IMAGE * images
 
 
 def open_texts(sources: Sequence[Source], options: Options) -> Samples:
@@ -62,6 +64,16 @@ def open_texts(sources: Sequence[Source], options: Options) -> Samples:
         notes=tuple(others_note(others)),
         raw=RawTable(codes, None, ("prose",), words=words),
     )
+
+
+def lines_note(sources: Sequence[object], samples: Samples) -> list[str]:
+    """A note if several text files were read as tables, since they may be meant as documents."""
+    names = [source.name for source in sources if isinstance(source, Source)]
+    if len(names) > 1 and all(map(_is_text_name, names)) and samples.raw:
+        return ["each line is a text; for one text a file, name their folder"] * (
+            samples.raw.kinds == ("prose",)
+        )
+    return []
 
 
 def _is_text_name(name: str) -> bool:

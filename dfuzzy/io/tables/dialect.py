@@ -11,6 +11,7 @@ from statistics import mode
 from typing import NamedTuple, TypeVar
 
 from dfuzzy.blocks.cells import is_number, is_word
+from dfuzzy.blocks.texts import is_text_name
 from dfuzzy.errors import InputError
 from dfuzzy.io.tables.table import TOP_ROWS, check_width
 
@@ -20,7 +21,10 @@ _TOP_CELLS = 50_000
 _TITLE_ROWS = 10
 _QUOTED_LINE = re.compile(r'(?m)^"((?:[^"\n]|"")*+)"$')
 _PARTED = re.compile(r"[,;|\t](?! [^\W\d])")  # unlike "Weight, kg"
-_SENTENCE = re.compile(r"[^\W\d]( [^\s\d,;|]+){3}|[\u0e00-\u0e7f\u3040-\u9fff]{10}")
+_SENTENCE = re.compile(r"[^\W\d]([ \xa0][^\s\d,;|]+){3}|[\u0e00-\u0e7f\u3040-\u9fff]{10}")
+_WORDS = re.compile(r"[^\W\d]+(?: [^\W\d]+)+\W*")
+_FENCE = r"```\w*\s*$"
+_NO_DELIMITER, _NO_QUOTE = "\x1e", "\x1f"
 _TELLING_ROWS = 30  # among so many long fractions, one nearly always starts with 0
 
 _Item = TypeVar("_Item")
@@ -51,7 +55,7 @@ class Dialect:
     delimiter: str = ","
     quote: str = '"'
     escape: str | None = None
-    comment: str = r"# (?!\d+ *[,;|\t])|##|#$"
+    comment: str = rf"# (?!\d+ *[,;|\t])|##|#$|{_FENCE}"
     """How a comment starts. A cell such as ``# 12`` may be an id."""
     rewrite: Callable[[str], str] = str
     """Turns whole lines into plain delimited ones."""
@@ -62,20 +66,26 @@ class Dialect:
         lines: Iterator[str] = map(self.rewrite, io.StringIO(text))
         if self.delimiter == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        line, last = first_line, ""
+
+        def uncommented() -> Iterator[str]:
+            nonlocal last
+            for number, last in enumerate(lines, first_line):
+                yield "" if number == line and is_comment(last) else last  # not within a cell
+
         reader = csv.reader(
-            ("" if is_comment(line) else line for line in lines),
+            uncommented(),
             delimiter=self.delimiter,
             quotechar=self.quote,
             escapechar=self.escape,
             skipinitialspace=True,
         )
-        line = first_line
         try:
             for record in reader:
                 cells = list(map(str.strip, record))
                 if first_line + reader.line_num > line + 1 and self._swallowed_rows(cells):
                     raise InputError(f"{name} has an unclosed quote on line {line}")
-                if any(cells):
+                if any(cells) or (self == _TEXTS and last.rstrip() == '""'):
                     yield Row(line, cells)
                 line = first_line + reader.line_num
         except csv.Error as error:
@@ -111,8 +121,10 @@ class Dialect:
         return n_like_rows > sum(map(is_sentence, later))  # a document may have such a line
 
 
-_LINES = Dialect("\x1e", quote="\x1f")
-"""One text a line, in which no tab, comma or quote means anything."""
+_TEXTS = Dialect(_NO_DELIMITER, comment=_FENCE)
+"""One column of texts, in which no tab, comma or # means anything."""
+_LINES = replace(_TEXTS, quote=_NO_QUOTE)
+"""The same, where no quote does either."""
 
 
 def find_dialect(text: str, name: str, hints: Hints) -> Dialect:
@@ -128,6 +140,20 @@ def find_dialect(text: str, name: str, hints: Hints) -> Dialect:
     if 2 * len(inner) > len(lines) and (delimiter or any(map(_has_cells, inner))):
         dialects += [replace(dialect, rewrite=_unquoted) for dialect in dialects]
     single_column = Dialect("\t")
+    lone = _TEXTS if re.search('(?m)^"', text) and _is_well_quoted(_TEXTS, text) else _LINES
+    if not delimiter and _holds_prose(lone, text, name):
+        if "\t" in marks and not _is_well_quoted(single_column, text):  # as corpora often are
+            dialects[0] = replace(single_column, quote=_NO_QUOTE)
+        if (
+            is_text_name(lines[0]) and " " not in lines[0]
+        ):  # so spaces part no columns, though all lines be alike
+            dialects = [one for one in dialects if one.delimiter != " "]
+        parting = [one for one in dialects if _parts_rows(one, text, name)]
+        if not parting and (is_sentence(lines[0]) or not _has_cells(lines[0])):
+            return lone
+        dialects = parting or [one for one in dialects if one.delimiter != " "]
+        if len(parting) == 1:
+            return parting[0]
     dialects = dialects if delimiter else [single_column, *dialects]
     best = max(dialects, key=lambda dialect: _merit(dialect, text, name))
     # Among words, spaces may cut a number out of "18 to 24", which is no sign of a table.
@@ -135,12 +161,6 @@ def find_dialect(text: str, name: str, hints: Hints) -> Dialect:
         widths = {one: _width_of_words(one, text, name) for one in dialects if one.delimiter != " "}
         if widths[widest := max(widths, key=widths.__getitem__)] > 1:
             return widest
-        if 2 * sum(map(is_sentence, lines)) > len(lines):
-            if best.delimiter == " " and _has_one_width(best, text):
-                return best
-            if not any(mark in lines[0] and not is_sentence(lines[0]) for mark in _DELIMITERS[:-1]):
-                quoting = map(Dialect, ",;\t")
-                return next((one for one in quoting if _has_one_width(one, text)), _LINES)
     if delimiter or best not in (single_column, Dialect(",")) or "\t" in "".join(lines):
         return best
     if "," not in marks or not any(line.count(",") == 1 and is_number(line) for line in lines):
@@ -153,16 +173,26 @@ def is_sentence(line: str) -> bool:
     return bool(_SENTENCE.search(line))
 
 
-def _has_one_width(dialect: Dialect, text: str) -> bool:
-    """Whether the rows at the top are well quoted, and all have the same number of cells."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=dialect.delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        rows = below_titles(list(islice(filter(None, reader), TOP_ROWS)))
-    except csv.Error:
+def _holds_prose(lone: Dialect, text: str, name: str) -> bool:
+    """Whether most rows at the top have a sentence in them, or are a phrase."""
+    rows = [" ".join(cells) for cells in _top_cells(lone, text, name)]
+    return 2 * sum(bool(is_sentence(row) or _WORDS.fullmatch(row)) for row in rows) > len(rows)
+
+
+def _parts_rows(dialect: Dialect, text: str, name: str) -> bool:
+    """Whether it cuts rows more evenly than the punctuation of sentences would."""
+    if not (body := below_titles(_top_cells(dialect, text, name))):
         return False
-    return len(of_usual_width(rows)) == len(rows)
+    full, least = of_usual_width(body), 1 if dialect.delimiter == " " else 3 / 4
+    return len(full[0]) > 1 and len(full) >= least * len(body)
+
+
+def _is_well_quoted(dialect: Dialect, text: str) -> bool:
+    """Whether each cell that begins with a quote ends with one."""
+    cell = rf'(?:"(?:[^"]++|"")*+" *+|[^"{dialect.delimiter}\n][^{dialect.delimiter}\n]*+)?+'
+    return '"' not in text or bool(
+        re.fullmatch(rf"(?:{cell}(?:[{dialect.delimiter}\n]|\Z))*+", text)
+    )
 
 
 def _unquoted(text: str) -> str:
@@ -218,13 +248,16 @@ def _is_one_column(lines: list[str], name: str, hints: Hints) -> bool:
     )
 
 
-def _merit(dialect: Dialect, text: str, name: str) -> tuple[float, bool, bool, int]:
+def _top_cells(dialect: Dialect, text: str, name: str) -> list[list[str]]:
     try:
-        rows = [row.cells for row in dialect.top(text, name)]
+        return [row.cells for row in dialect.top(text, name)]
     except InputError:  # if this is the delimiter after all, the fault is reported later
         first_lines = "\n".join(text[: 2**16].replace(dialect.quote, "").splitlines()[:100])
-        rows = [line.split(dialect.delimiter) for line in first_lines.split("\n")]
-    if not (body := below_titles(rows)):
+        return [line.split(dialect.delimiter) for line in first_lines.split("\n")]
+
+
+def _merit(dialect: Dialect, text: str, name: str) -> tuple[float, bool, bool, int]:
+    if not (body := below_titles(_top_cells(dialect, text, name))):
         return 0, False, False, 0
     full = of_usual_width(body)
     digits = [sum(map(len, filter(is_number, cells))) for cells in full]

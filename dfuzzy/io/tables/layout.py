@@ -18,6 +18,7 @@ from dfuzzy.blocks.cells import (
     tally,
 )
 from dfuzzy.blocks.coding import are_padded
+from dfuzzy.blocks.texts import is_text_name
 from dfuzzy.errors import InputError
 from dfuzzy.io.tables.dialect import Dialect, Hints, Row, below_titles, is_sentence, of_usual_width
 from dfuzzy.io.tables.table import check_width
@@ -81,18 +82,19 @@ def find_layout(text: str, name: str, dialect: Dialect, hints: Hints) -> Layout:
     def aligned(row: Row) -> list[str]:
         return _padded([""] * lacks_first(row) + row.cells, width)
 
-    top, start = 0, 1
+    header, notes = hints.header, []
     if measured:
         top, start = _find_start(rows, list(map(aligned, rows)), measured, used_width, dialect)
     elif used_width > 1:
         top, start = _find_start_of_words(list(map(aligned, rows)), used_width)
-    elif is_sentence(rows[0].cells[0]):
-        start = 0
+    else:
+        top, start = _find_start_of_texts([" ".join(row.cells) for row in rows], hints)
+        if header is None and top < start and " " in rows[top].cells[0]:
+            notes.append(_header_note(rows[top]))
     samples = [_padded(row.cells, width) for row in rows[start:]]
     has_codes = measured[:1] == filled[:1] and _leads_with_codes(_select(samples, measured))
     codes = measured.pop(0) if has_codes else None
 
-    header, notes = hints.header, []
     if header is None and hints.names and set(hints.names) <= set(rows[top].cells):
         header = True
     elif header is None and top < start:
@@ -104,7 +106,7 @@ def find_layout(text: str, name: str, dialect: Dialect, hints: Hints) -> Layout:
         may_head = header is None and measured
         if may_head and _heads_with_numbers(rows[top:], measured, name, not comment):
             header = True
-            notes.append(f"line {rows[top].line} taken as the header (`header=False` keeps it)")
+            notes.append(_header_note(rows[top]))
         elif comment:
             rows.insert(top, comment)
             header = True
@@ -216,7 +218,21 @@ def _find_start_of_words(rows: list[list[str]], width: int) -> tuple[int, int]:
     n_recurring = sum(
         bool(cell) and cell in below for cell, below in zip(rows[top], columns, strict=False)
     )
-    return top, top + (2 * n_recurring <= width)
+    is_sample = 2 * n_recurring > width or (n_recurring and any(map(is_sentence, rows[top])))
+    return top, top + (not is_sample)
+
+
+def _find_start_of_texts(cells: list[str], hints: Hints) -> tuple[int, int]:
+    """As `_find_start`, for one column of words. Titles are known by the name that follows them."""
+    top = next((at for at, cell in enumerate(cells[:-1]) if not cell.startswith("#")), 0)
+    if hints.header is not False and any(map(is_sentence, below_titles(cells))):
+        above = enumerate(cells[: len(cells) - len(below_titles(cells))])
+        top = next((at for at, cell in above if is_text_name(cell) and " " not in cell), top)
+    return top, top + (not (is_sentence(cells[top]) or cells[top].endswith(("?", "!"))))
+
+
+def _header_note(row: Row) -> str:
+    return f"line {row.line} taken as the header (`header=False` keeps it)"
 
 
 def _leads_with_codes(rows: list[list[str]]) -> bool:

@@ -199,7 +199,7 @@ class _TextChunk:
         decimal = self.layout.decimal or "."
         if len(text) <= _SMALL_TEXT or not (numbers or texts) or not dialect.delimiter.isascii():
             return None
-        marks = ["#", "%", "\\", f" {dialect.quote}", f"{dialect.quote} "]
+        marks = ["#", "%", "\\", "```", f" {dialect.quote}", f"{dialect.quote} "]
         marks += ["\t", "  "] if dialect.delimiter == " " else []
         text, titles = dialect.rewrite(text), list(filter(is_word, header or ()))[:_MOST_TITLES]
         if any(mark in text for mark in marks) or (titles and all(t in text for t in titles)):
