@@ -61,6 +61,14 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="The Dask cluster to join, else DASK_SCHEDULER_ADDRESS."),
 ]
+Stages = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="Where finished stages are kept, to resume from and reuse; or none. "
+        f"The default is {_DEFAULT_WORKSPACE} beside the output.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Work = Callable[["Job"], dict[str, Any]]
 """What a command does with its job. It returns the summary."""
@@ -193,14 +201,7 @@ def cluster(
         str | None,
         Option(metavar="PREVIOUS.zarr", help="Keep the cluster numbers of an earlier result."),
     ] = None,
-    workspace: Annotated[
-        str | None,
-        Option(
-            metavar="URL",
-            help="Where finished stages are kept, to resume from and reuse; or none. "
-            f"The default is {_DEFAULT_WORKSPACE} beside the output.",
-        ),
-    ] = None,
+    workspace: Stages = None,
 ) -> Work:
     """Cluster samples, and store the labels, memberships and model."""
     model = build_model(method, parse_value(clusters), seed, settings or [], features)
@@ -209,9 +210,9 @@ def cluster(
 
 
 @_job_command
-def predict(source: Source) -> Work:
+def predict(source: Source, workspace: Stages = None) -> Work:
     """Assign new samples to the clusters of a result."""
-    return lambda job: job.predict(source)
+    return lambda job: job.predict(source, workspace)
 
 
 @app.command()

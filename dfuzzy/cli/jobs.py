@@ -99,14 +99,14 @@ class Job:
                     self.output, model, overwrite=self.overwrite, attributes=attributes
                 )
         scaling = {"scale": chosen, "scale_was_automatic": scale == "auto", "missing": missing}
-        stages = {
-            "workspace": opened and urls.shown(workspace or opened.url),
-            "reused_stages": list(dict.fromkeys(opened.reused)) if opened else [],
-        }
+        stages = _stages(workspace, opened)
         return self._summary(samples, tally, truth) | scaling | stages | observed
 
-    def predict(self, source: str) -> dict[str, Any]:
-        """Assign the inputs with the model that is stored at `source`."""
+    def predict(self, source: str, workspace: str | None) -> dict[str, Any]:
+        """Assign the inputs with the model that is stored at `source`.
+
+        Of a prediction, only a network's features are worth keeping in a `workspace`.
+        """
         with observing() as observed:
             self._check_places(source)
             with progress.stage("open"):
@@ -129,9 +129,16 @@ class Job:
                 attributes=attributes,
             )
             network = pretrained_features(model)
-            with self._running(), network.paced(len(samples)) if network else nullcontext():
+            workspace = workspace if network else "none"
+            _check_stores([workspace])
+            with (
+                _job_workspace(workspace, self.output, self.reading.files(), source) as opened,
+                self._running(opened.url if opened else None),
+                network.predicting(len(samples)) if network else nullcontext(),
+            ):
                 tally, missing = predict_into(write, model, samples)
-        return self._summary(samples, tally, truth) | {"missing": missing} | observed
+        stages = _stages(workspace, opened)
+        return self._summary(samples, tally, truth) | {"missing": missing} | stages | observed
 
     def _previous(self, url: str, samples: Samples) -> Previous | None:
         # The output may hold no result yet, so that one command serves for the first night too.
@@ -172,6 +179,13 @@ class Job:
             },
             **measure(result, tally, truth),
         }
+
+
+def _stages(given: str | None, opened: Workspace | None) -> dict[str, Any]:
+    return {
+        "workspace": opened and urls.shown(given or opened.url),
+        "reused_stages": list(dict.fromkeys(opened.reused)) if opened else [],
+    }
 
 
 @contextmanager
@@ -274,10 +288,10 @@ def _check_stores(names: Iterable[str | None]) -> None:
 
 @contextmanager
 def _job_workspace(
-    given: str | None, output: str, inputs: Sequence[str]
+    given: str | None, output: str, inputs: Sequence[str], *also_read: str
 ) -> Iterator[Workspace | None]:
     """Keep a job's stages where the user said, else in a bounded workspace beside its output."""
-    place = _checked_place(given, output, inputs)
+    place = _checked_place(given, output, [*inputs, *also_read])
     if place is None:
         yield None
     elif given is not None or not urls.absolute(place).endswith(f"/{DEFAULT_NAME}"):

@@ -45,6 +45,14 @@ def find_device(name: str) -> str:
     )
 
 
+def has_fast_bytes() -> bool:
+    """Whether PyTorch multiplies bytes with this CPU's vector instructions, and not one by one."""
+    import torch
+
+    has_instructions = torch.cpu.get_capabilities().get("avx512_vnni", False)
+    return bool(has_instructions and torch.backends.mkldnn.is_available())
+
+
 @contextmanager
 def running_on(device: str) -> Iterator[None]:
     """Inside this context, a GPU is this thread's alone, and computes in full float32.

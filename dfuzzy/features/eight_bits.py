@@ -16,12 +16,6 @@ _FAINT = 1e-6
 _LEAST_COSINE = 0.9
 
 
-def is_fast_here() -> bool:
-    """Whether PyTorch multiplies bytes with this CPU's vector instructions, and not one by one."""
-    has_instructions = torch.cpu.get_capabilities().get("avx512_vnni", False)
-    return bool(has_instructions and torch.backends.mkldnn.is_available())
-
-
 def quantize(model: Any, probe: Callable[[], Any]) -> None:
     """Change `model` in place. `probe` runs it for some features, which shows its inputs' sizes."""
     sizes: dict[Any, Any] = {}

@@ -13,7 +13,7 @@ import numpy as np
 
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError
-from dfuzzy.features.device import find_device, running_on
+from dfuzzy.features.device import find_device, has_fast_bytes, running_on
 from dfuzzy.features.preprocessing import Step, resizing_steps, split_processor
 from dfuzzy.features.replay import Replay
 from dfuzzy.features.weights import (
@@ -72,11 +72,9 @@ class Network:
 
     def placed(self) -> Self:
         """As this process runs it: with its device, and the precision that suits that."""
-        from dfuzzy.features.eight_bits import is_fast_here
-
         device = self.place()
-        precision = self.precision if device == "cpu" and is_fast_here() else "float32"
-        return replace(self, device=device, precision=precision)
+        is_rounded = self.precision == "int8" and device == "cpu" and has_fast_bytes()
+        return replace(self, device=device, precision="int8" if is_rounded else "float32")
 
     def prepared(self, samples: Array) -> Array:
         """Samples in the form that it is called with, and by which their features are cached."""
@@ -84,12 +82,12 @@ class Network:
 
     def __call__(self, images: Array) -> Array:
         """One row of features for each image of RGB bytes."""
-        self.place()  # which names a missing PyTorch
+        placed = self.placed()  # which names a missing PyTorch
         import torch
 
         with one_thread():
             with loading:
-                prepare, run = _load(placed := self.placed())(images.shape[1:])
+                prepare, run = _load(placed)(images.shape[1:])
             pixels = prepare(images)
             with running_on(placed.device), torch.inference_mode():
                 features: Array = run(pixels).numpy()

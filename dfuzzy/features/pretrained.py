@@ -1,8 +1,9 @@
 """Features of photos and texts from a pretrained network."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ from dfuzzy.storage.row_cache import RowCache, pack
 _RECIPE = 1  # raise this when the same samples and settings give other features than before
 _IMAGE_SIZE = 196
 _CPU_BATCH = 4  # more is no faster there, and takes more memory
+
+_is_predicting = ContextVar("is_predicting", default=False)
 
 
 class _Medium(NamedTuple):
@@ -195,23 +198,32 @@ class PretrainedFeatures(BlockTransformer):
 
     def transform_rows(self, rows: Rows) -> Rows:
         """The features of samples of the fitted shape, lazily. Each pass runs the network."""
+        if _is_predicting.get():
+            return self.cached_rows(rows, always=False)
         return self._features(rows, self._cache())
 
-    def cached_rows(self, rows: Rows) -> Rows:
-        """The same features, computed now and kept in memory for any number of passes."""
+    def cached_rows(self, rows: Rows, always: bool = True) -> Rows:
+        """The same features, computed now and kept in memory: `always`, or if they fit."""
         unit, stage = self._medium[:2]
         with progress.stage("features"):
             cache, workspace = self._cache(), current_workspace()
-            with self.paced(len(rows)):
-                features = self._features(rows, cache).cache(f"embed-{unit}", always=True)
+            with progress.paced(len(rows), unit):
+                lazy = self._features(rows, cache)
+                if (features := lazy.cache(f"embed-{unit}", always=always)) is lazy:
+                    return lazy
             if cache and workspace and pack(cache.url) < len(rows) and cache.files:
                 workspace.reused.append(stage)
         # Later stages know them by their content, which works for a callable too.
         return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
 
-    def paced(self, count: int) -> AbstractContextManager[None]:
-        """Inside this context, a pass that embeds `count` samples reports its rate."""
-        return progress.paced(count, self._medium.unit)
+    @contextmanager
+    def predicting(self, count: int) -> Iterator[None]:
+        """Inside this context, the `count` samples of `transform_rows` report their rate.
+
+        They get a pass of their own if they fit, since a later step's blocks may each take an hour.
+        """
+        with progress.assigned(_is_predicting, True), progress.paced(count, self._medium.unit):
+            yield
 
     def _embedder(self, device: str) -> "_Embedder":
         if self.model_ is not None and self.revision_ is not None:
@@ -313,9 +325,12 @@ class _Embedder:
 
 
 def _embed(block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any) -> Array:
-    if isinstance(embedder.function, Network):
-        block = embedder.function.prepared(block)
-    features = embedder(block) if cache is None else cache.apply(embedder, block)
+    if isinstance(network := embedder.function, Network):
+        block = network.prepared(block)
+    if cache is not None and isinstance(network, Network):
+        features = cache.apply(embedder, block, network.placed().precision)
+    else:
+        features = embedder(block)
     features = features.astype(np.float64)
     if embedder.normalize:
         lengths = np.linalg.norm(features, axis=1, keepdims=True)

@@ -44,10 +44,10 @@ class TextNetwork(Network):
 
     def __call__(self, texts: Array) -> Array:
         """One row for each text: the mean over windows from all its length."""
-        self.place()  # which names a missing PyTorch
+        placed = self.placed()  # which names a missing PyTorch
         with one_thread():
             with loading:
-                encoder = _load(self.placed())
+                encoder = _load(placed)
             windows = list(map(encoder.windows, texts))
             rows = encoder.embed([window for own in windows for window in own])
         counts = np.array(list(map(len, windows)))

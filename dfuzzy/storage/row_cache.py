@@ -67,9 +67,12 @@ class RowCache:
     def __sizeof__(self) -> int:
         return self.keys.nbytes + self.places.nbytes
 
-    def apply(self, function: Callable[[Array], Array], block: Array) -> Array:
-        """``function(block)``, for which `function` sees only the rows that are new."""
-        keys = [_key(row) for row in block]
+    def apply(self, function: Callable[[Array], Array], block: Array, variant: str = "") -> Array:
+        """``function(block)``, for which `function` sees only the rows that are new.
+
+        A `variant` of the function, which only a worker may know of, has results of its own.
+        """
+        keys = [_key(row, variant) for row in block]
         if self.run:
             with _optional(self.url):
                 Folder(self.url).write(f"{self.run}.{uuid.uuid4().hex}.keys", b"".join(keys))
@@ -159,8 +162,8 @@ def _split_keys(content: bytes) -> list[bytes]:
     return [content[at : at + _KEY.itemsize] for at in range(0, len(content), _KEY.itemsize)]
 
 
-def _key(row: Array) -> bytes:
-    digest = hashlib.sha256(repr((row.dtype.str, row.shape)).encode())
+def _key(row: Array, variant: str) -> bytes:
+    digest = hashlib.sha256(f"{(row.dtype.str, row.shape)}{variant}".encode())
     is_text = row.dtype == object
     digest.update(repr(row.tolist()).encode() if is_text else np.ascontiguousarray(row).data)
     return digest.digest()[: _KEY.itemsize]

@@ -26,7 +26,7 @@ from tests.helpers import CountingScheduler, missing
 @pytest.fixture
 def machine(monkeypatch):
     """A stand-in for PyTorch that has `gpus` GPUs, and a network that notes where it `ran`."""
-    machine = SimpleNamespace(gpus=0, has_cuda=True, ran=[])
+    machine = SimpleNamespace(gpus=0, has_cuda=True, has_bytes=False, ran=[])
     torch = SimpleNamespace(
         __version__="2.13.0",
         Tensor=type("Tensor", (), {}),  # which SciPy looks for
@@ -45,6 +45,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(f"dfuzzy.features.{module}.PACKAGES", ())
     monkeypatch.setattr(Network, "find", lambda name, revision: Network(name, "first"))
     monkeypatch.setattr(Network, "__call__", embed)
+    monkeypatch.setattr("dfuzzy.features.network.has_fast_bytes", lambda: machine.has_bytes)
     # When one task fails, the others run on. Were the stand-ins gone by then, they would import the
     # real PyTorch during a later test, where SciPy would find it half made.
     with ThreadPoolExecutor(2) as pool, dask.config.set(pool=pool):
@@ -130,6 +131,16 @@ def test_every_build_of_pytorch_finds_the_same_features(machine, tmp_path, monke
     assert embedded == [len(PHOTOS), 0, 0, len(PHOTOS)]
 
 
+def test_features_in_8_bits_are_kept_apart_from_those_in_float32(machine, tmp_path):
+    features, embedded = PretrainedFeatures().fit(PHOTOS), []
+    for machine.gpus, machine.has_bytes in (0, True), (0, True), (1, True), (0, False):
+        machine.ran.clear()
+        with dfuzzy.workspace(tmp_path):
+            features.transform(PHOTOS)
+        embedded.append(sum(count for _, count in machine.ran))
+    assert embedded == [len(PHOTOS), 0, len(PHOTOS), 0]
+
+
 def test_the_command_fits_and_predicts_on_the_named_device(machine, tmp_path, capsys):
     def status(*words):
         machine.ran.clear()
@@ -137,7 +148,7 @@ def test_the_command_fits_and_predicts_on_the_named_device(machine, tmp_path, ca
 
     np.save(photos := tmp_path / "photos.npy", PHOTOS)
     out, machine.gpus = tmp_path / "out.zarr", 2
-    predict = ["predict", out, photos, "-o", tmp_path / "new.zarr"]
+    predict = ["predict", out, photos, "-o", tmp_path / "new.zarr", "--workspace", "none"]
     assert status("cluster", photos, "-k", 3, "-o", out, "--device", "cuda:1") == 0
     assert {device for device, _ in machine.ran[1:]} == {"cuda:1"}
     for options, expected in [([], "cuda:0"), (["--device", "cpu"], "cpu")]:

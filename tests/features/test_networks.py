@@ -15,6 +15,7 @@ import dfuzzy
 from dfuzzy import InputError
 from dfuzzy.cli import run
 from dfuzzy.features import PretrainedFeatures
+from dfuzzy.features.device import has_fast_bytes
 from dfuzzy.features.preprocessing import split_processor
 from dfuzzy.metrics import accuracy
 from tests.helpers import missing, real_file
@@ -82,15 +83,13 @@ def test_photos_get_the_features_that_the_models_own_recipe_gives(flowers):
 
 @pytest.mark.parametrize("medium", ["images", "texts"])
 def test_eight_bits_stay_near_float32_whatever_the_batch(flowers, medium):
-    from dfuzzy.features.eight_bits import is_fast_here
-
     samples = np.asarray(dfuzzy.open_samples(flowers))[::2] if medium == "images" else SENTENCES
     rounded = PretrainedFeatures(device="cpu").fit_transform(samples)
     exact = PretrainedFeatures(device="cpu", precision="float32").fit_transform(samples)
     assert (rounded * exact).sum(axis=1).min() > 0.995
-    assert np.array_equal(rounded, exact) != is_fast_here()
+    assert np.array_equal(rounded, exact) != has_fast_bytes()
     alone = PretrainedFeatures(device="cpu", batch_size=1).fit_transform(samples[::-1])[::-1]
-    np.testing.assert_allclose(alone, rounded, rtol=0, atol=0 if is_fast_here() else 1e-5)
+    np.testing.assert_allclose(alone, rounded, rtol=0, atol=0 if has_fast_bytes() else 1e-5)
 
 
 def test_texts_get_the_models_own_mean_and_cluster_by_meaning():

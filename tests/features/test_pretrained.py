@@ -44,6 +44,7 @@ def network(monkeypatch):
     means = Means()
     monkeypatch.setattr(Network, "find", lambda name, revision: Network(name, means.revision))
     monkeypatch.setattr(Network, "place", lambda self: "cpu")
+    monkeypatch.setattr("dfuzzy.features.network.has_fast_bytes", lambda: True)
     monkeypatch.setattr(Network, "__call__", lambda self, images: means(images))
     monkeypatch.setattr("dfuzzy.features.pretrained.PACKAGES", ())
     return means

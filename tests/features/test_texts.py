@@ -5,6 +5,7 @@ import logging
 import re
 import zipfile
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ import dfuzzy
 from dfuzzy import FuzzyCMeans, FuzzyGraphClustering, InputError, progress
 from dfuzzy.cli import run
 from dfuzzy.features import PretrainedFeatures, TableFeatures
+from dfuzzy.features.pretrained import TEXTS as MEDIUM
 from dfuzzy.features.sentences import TextNetwork
 from dfuzzy.metrics import accuracy
 
@@ -43,6 +45,7 @@ def embedded(monkeypatch):
         return word_counts(texts)
 
     monkeypatch.setattr(TextNetwork, "find", lambda name, revision: TextNetwork(name, "first"))
+    monkeypatch.setattr(TextNetwork, "placed", lambda network: network)
     monkeypatch.setattr(TextNetwork, "__call__", embed)
     monkeypatch.setattr("dfuzzy.features.pretrained.PACKAGES", ())
     return seen
@@ -213,7 +216,7 @@ def test_a_long_run_shows_its_rate_and_the_time_left(embedded, caplog):
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_folder_is_read_in_any_usual_encoding(tmp_path, zipped):
     folder = write_folder(tmp_path / "docs", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-    (folder / "index.json").write_text("{}")
+    (folder / "logo.png").write_bytes(b"\x89PNG")
     if zipped:
         with zipfile.ZipFile(tmp_path / "docs.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             for path in folder.rglob("*.*"):
@@ -222,7 +225,7 @@ def test_a_folder_is_read_in_any_usual_encoding(tmp_path, zipped):
     rows = np.argsort(TOPIC, kind="stable")
     assert samples.raw.words.compute().ravel().tolist() == [TEXTS[row] for row in rows]
     assert (samples.ids[1], samples.labels[1]) == ("topic0/3.txt", "topic0")
-    assert samples.notes == ("1 other file left out (.json)",)
+    assert samples.notes == ("1 other file left out (.png)",)
 
 
 def test_a_binary_file_is_named_or_skipped(embedded, tmp_path):
@@ -264,7 +267,36 @@ def test_the_command_clusters_predicts_and_reports(
     assert sorted(embedded) == sorted(TEXTS)
     command(capsys, "predict", "out.zarr", name, "-o", "new.zarr")
     assert_array_equal(*(zarr.open(path)["labels"][:] for path in ("out.zarr", "new.zarr")))
+    assert len(embedded) == len(TEXTS)
     embedded.clear()
     assert run(["report", "out.zarr", "-o", "page.html"]) == 0
     assert "On day" in (tmp_path / "page.html").read_text()
     assert bool(embedded) == ("fcm" in options)  # only the graph method keeps features for the map
+
+
+@pytest.mark.parametrize("method", ["graph", "fcm"])
+def test_a_prediction_shows_its_rate_and_resumes(embedded, tmp_path, monkeypatch, capsys, method):
+    def failing(network, texts):
+        if len(embedded) >= 30:
+            raise OSError("the machine is gone")
+        return embed(network, texts)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("dfuzzy.features.pretrained.TEXTS", MEDIUM._replace(task_rows=30))
+    pd.DataFrame({"note": TEXTS}).to_csv("t.csv", index=False)
+    options = "-k", 3, "--method", method, "--workspace", "none"
+    command(capsys, "cluster", "t.csv", "-o", "out.zarr", *options)
+    embedded.clear()
+    line, embed, events = (
+        ["predict", "out.zarr", "t.csv", "-o", "new.zarr"],
+        TextNetwork.__call__,
+        [],
+    )
+    with monkeypatch.context() as patch, dask.config.set(scheduler="synchronous"):
+        patch.setattr(TextNetwork, "__call__", failing)
+        assert run(line) != 0
+    monkeypatch.setattr(progress, "_report", events.append)
+    assert command(capsys, *line)["reused_stages"] == ["text-features"]
+    assert sorted(embedded) == sorted(TEXTS)
+    assert any(re.search(r"2/\d embed-texts, .* texts a second", str(event)) for event in events)
+    assert_array_equal(*(zarr.open(path)["labels"][:] for path in ("out.zarr", "new.zarr")))
