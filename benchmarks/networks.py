@@ -1,13 +1,12 @@
 """The network's defaults beside its own preprocessing in float32. Needs the photos extra.
 
 speed     milliseconds an image on one thread, for arrays and for a folder of 12-megapixel JPEGs
-photos    the AMI on labelled sets, and how many labels hold when a fit predicts in float32
+photos    the mean AMI on parts of labelled sets, and the labels that hold in float32
 grey      the accuracy on labelled grey sets, with automatic features and with gradients
 """
 
 import argparse
 import tempfile
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +28,7 @@ SETTINGS = {
     "the defaults, float32": {"precision": "float32"},
     "the defaults": {},
 }
-SEEDS = 5
+DRAWS, DRAWN = 8, 0.9
 
 
 def labelled(path: Path, most: int) -> tuple[Array, Array]:
@@ -44,9 +43,17 @@ def labelled(path: Path, most: int) -> tuple[Array, Array]:
     return X[::step], y[::step]
 
 
-def fits(X: Array, y: Array, features: object, seeds: int) -> list[dfuzzy.FuzzyGraphClustering]:
-    make = partial(dfuzzy.FuzzyGraphClustering, len(set(y)), features=features)
-    return [make(random_state=seed).fit(X) for seed in range(seeds)]
+def fit(X: Array, y: Array, features: object, seed: int = 0) -> dfuzzy.FuzzyGraphClustering:
+    return dfuzzy.FuzzyGraphClustering(len(set(y)), features=features, random_state=seed).fit(X)
+
+
+def mean_ami(X: Array, y: Array, features: PretrainedFeatures) -> float:
+    """Fits to one set agree whatever their seed, by luck too, so each gets other images."""
+    scores = []
+    for seed in range(DRAWS):
+        some = np.sort(np.random.default_rng(seed).permutation(len(y))[: int(DRAWN * len(y))])
+        scores.append(ami(y[some], fit(X[some], y[some], features, seed).labels_))
+    return float(np.mean(scores))
 
 
 def speed(photos: Path) -> None:
@@ -71,13 +78,11 @@ def photos(paths: list[Path], most: int) -> None:
     rows = []
     for path in paths:
         X, y = labelled(path, most)
-        own, ours = (fits(X, y, PretrainedFeatures(**given), SEEDS) for given in (AS_PEER, {}))
-        exact = deepcopy(ours)
-        for model in exact:  # as a GPU would run it
-            del model.features_.settings_["precision"]
-        held = [np.mean(model.predict(X) == model.labels_) for model in exact]
-        scores = [np.mean([ami(y, model.labels_) for model in each]) for each in (own, ours)]
-        rows.append([path.stem, len(X), *(f"{figure:.3f}" for figure in (*scores, np.mean(held)))])
+        scores = [mean_ami(X, y, PretrainedFeatures(**given)) for given in (AS_PEER, {})]
+        model = fit(X, y, "auto")
+        del model.features_.settings_["precision"]  # as a GPU would run it
+        held = np.mean(model.predict(X) == model.labels_)
+        rows.append([path.stem, len(X), *(f"{figure:.3f}" for figure in (*scores, held))])
         print(*rows[-1], flush=True)
     print_table(["Photos", "Count", "AMI, model's own", "AMI, defaults", "Labels that hold"], rows)
 
@@ -86,9 +91,9 @@ def grey(paths: list[Path], most: int) -> None:
     rows = []
     for path in paths:
         X, y = labelled(path, most)
-        (ours,) = fits(X, y, "auto", 1)
+        ours = fit(X, y, "auto")
         uses_network = isinstance(ours.features_, PretrainedFeatures)
-        (plain,) = fits(X, y, "gradient", 1) if uses_network else (ours,)
+        plain = fit(X, y, "gradient") if uses_network else ours
         scores = (f"{accuracy(y, model.labels_):.3f}" for model in (ours, plain))
         rows.append([path.stem, type(ours.features_).__name__, *scores])
     print_table(["Grey images", "Chosen", "ACC", "ACC with gradients"], rows)

@@ -19,7 +19,7 @@ from dfuzzy.cluster.kept_graph import GraphKeeper
 from dfuzzy.errors import InputError
 from dfuzzy.features.choice import (
     choose_features,
-    runs_network,
+    network_rows,
     taken_input,
     text_neighbors,
     whitening,
@@ -157,8 +157,11 @@ class FuzzyGraphClustering(GraphKeeper):
     def _fit(self, rows: Rows) -> None:
         count = self._check_parameters(rows)
         seed = resolve_seed(self.random_state)
-        described = self._describe(rows)
-        (table, numbers, places, apart), residuals = self._reduce(rows, described, count or 1, seed)
+        self.features_ = choose_features(self.features, rows)
+        described, changes = network_rows(self.features_, self._with_columns(rows))
+        gathered, residuals = self._reduce(rows, described, changes, count or 1, seed)
+        table, numbers, places, apart = gathered
+        del gathered
         self.n_fit_samples_, repeats = len(places), np.bincount(places)
         self.n_clusters_ = (
             fillable_count(count, len(repeats))
@@ -232,15 +235,8 @@ class FuzzyGraphClustering(GraphKeeper):
         check_integer("max_fit_samples", self.max_fit_samples, minimum=count or 1)
         return count
 
-    def _describe(self, rows: Rows) -> Rows | None:
-        """Choose the features. A network's are too costly to make twice, so they are made now."""
-        self.features_ = choose_features(self.features, rows)
-        if self.features_ is not None and runs_network(self.features_, rows):
-            return self.features_.fit_rows(self._with_columns(rows))
-        return None
-
     def _reduce(
-        self, rows: Rows, features: Rows | None, fewest: int, seed: int
+        self, rows: Rows, features: Rows | None, changes: Array | None, fewest: int, seed: int
     ) -> tuple[Gathered, Array]:
         """Fit the features and the reduction. Gives the drawn rows' residuals too."""
         rows, is_described = features or rows, features is not None
@@ -257,7 +253,7 @@ class FuzzyGraphClustering(GraphKeeper):
         whiten, noise = whitening(self.features_), getattr(self.features_, "noise_", None)
         drawn, training = described(draw.drawn.rows), described(draw.training.rows)
         self.reduction_, table, places, residuals = reduced_table(
-            drawn, self.n_components, seed, whiten, training, noise
+            drawn, self.n_components, seed, whiten, training, noise, changes
         )
         if self._n_numbers is not None:  # among categories, a rare level is no far group
             return Gathered(table, draw.drawn.numbers, places, []), residuals

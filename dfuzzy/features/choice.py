@@ -9,7 +9,7 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.base import BlockTransformer
 from dfuzzy.blocks import Rows
-from dfuzzy.blocks.inputs import draft_of
+from dfuzzy.blocks.inputs import RawTable, draft_of
 from dfuzzy.errors import InputError
 from dfuzzy.features.gradient import GradientFeatures, are_figures, are_images, spread_blocks
 from dfuzzy.features.network import INSTALL, Network, is_installed
@@ -52,9 +52,15 @@ def choose_features(features: Any, rows: Rows) -> BlockTransformer | None:
     return {"pretrained": PretrainedFeatures(), "gradient": GradientFeatures()}.get(features)
 
 
-def runs_network(features: BlockTransformer | None, rows: Rows) -> bool:
-    """Whether describing `rows` takes a network, and so is too costly to do twice."""
-    return isinstance(features, PretrainedFeatures) or rows.dtype == object
+def network_rows(features: BlockTransformer | None, X: Any) -> tuple[Rows | None, Array | None]:
+    """Fit `features` and describe `X` now if that takes a network, which must not run twice.
+
+    With photos come the changes that another view makes to some of their features.
+    """
+    if isinstance(features, PretrainedFeatures):
+        return features.fit_rows_and_changes(X)
+    has_texts = (X.data if isinstance(X, RawTable) else X).dtype == object
+    return features.fit_rows(X) if features is not None and has_texts else None, None
 
 
 def whitening(features: BlockTransformer | None) -> float | None:

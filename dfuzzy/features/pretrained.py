@@ -1,11 +1,14 @@
 """Features of photos and texts from a pretrained network."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from importlib.metadata import version
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +26,7 @@ from dfuzzy.blocks.texts import are_blank
 from dfuzzy.errors import InputError
 from dfuzzy.features.device import check_device
 from dfuzzy.features.gradient import check_images
-from dfuzzy.features.network import PACKAGES, Network
+from dfuzzy.features.network import PACKAGES, Network, rgb_bytes
 from dfuzzy.features.sentences import TextNetwork
 from dfuzzy.parameters import check_choice, check_integer, is_auto, with_parameters
 from dfuzzy.storage.row_cache import RowCache, pack
@@ -31,6 +34,8 @@ from dfuzzy.storage.row_cache import RowCache, pack
 _RECIPE = 1  # raise this when the same samples and settings give other features than before
 _IMAGE_SIZE = 196
 _CPU_BATCH = 4  # more is no faster there, and takes more memory
+_VIEWED_FRACTION, _FEWEST_VIEWS, _MOST_VIEWS = 0.2, 100, 512  # 40 views gain nothing
+_VIEW_MARGIN = 0.1
 
 _is_predicting = ContextVar("is_predicting", default=False)
 
@@ -75,7 +80,8 @@ class PretrainedFeatures(BlockTransformer):
     pooling : {"auto", "model", "layers"}, default="auto"
         What describes an image: the model's own pooled output, or for a vision transformer its
         first token and the mean of its patches two thirds of the way up. "auto" is "layers" for
-        the default model, and "model" for others.
+        the default model, and "model" for others. With "layers", `FuzzyGraphClustering` has up to
+        about 512 photos embedded once more, cut and mirrored, to learn which features to trust.
     precision : {"auto", "int8", "float32"}, default="auto"
         "int8" runs the linear layers in 8 bits on a CPU with AVX-512 VNNI, and in float32
         elsewhere, as on a GPU. "auto" is that for the default models, and "float32" for others.
@@ -191,7 +197,24 @@ class PretrainedFeatures(BlockTransformer):
 
     def fit_rows(self, X: Any) -> Rows:
         """Fit to `X` and embed it now, so that the next step may pass over the rows freely."""
+        return self._fitted_rows(self.fit(X)._new_rows(X))
+
+    def fit_rows_and_changes(self, X: Any) -> tuple[Rows, Array | None]:
+        """`fit_rows`, and how the features of some photos change when those are cut and mirrored.
+
+        The changes are None for few photos, and unless the pooling is "layers".
+        """
         rows = self.fit(X)._new_rows(X)
+        n_views = min(_VIEWED_FRACTION * len(rows), _MOST_VIEWS)
+        if self.settings_.get("pooling") != "layers" or n_views < _FEWEST_VIEWS:
+            return self._fitted_rows(rows), None
+        with self._embedding(len(rows)) as cache:
+            pairs = self._features(rows, cache, n_views / len(rows))
+            pairs = pairs.cache("embed-images", always=True)
+        changes = np.concatenate(pairs.each(itemgetter(1), name="take-changes"))
+        return _by_content(pairs.map(itemgetter(0))), changes if len(changes) > 1 else None
+
+    def _fitted_rows(self, rows: Rows) -> Rows:
         if self._medium is TEXTS:
             note_blank_texts(rows)
         return self.cached_rows(rows)
@@ -204,17 +227,20 @@ class PretrainedFeatures(BlockTransformer):
 
     def cached_rows(self, rows: Rows, always: bool = True) -> Rows:
         """The same features, computed now and kept in memory: `always`, or if they fit."""
-        unit, stage = self._medium[:2]
+        with self._embedding(len(rows)) as cache:
+            lazy = self._features(rows, cache)
+            features = lazy.cache(f"embed-{self._medium.unit}", always=always)
+        return lazy if features is lazy else _by_content(features)
+
+    @contextmanager
+    def _embedding(self, count: int) -> Iterator[RowCache | None]:
+        """The stage in which `count` samples are embedded, and its cache."""
         with progress.stage("features"):
             cache, workspace = self._cache(), current_workspace()
-            with progress.paced(len(rows), unit):
-                lazy = self._features(rows, cache)
-                if (features := lazy.cache(f"embed-{unit}", always=always)) is lazy:
-                    return lazy
-            if cache and workspace and pack(cache.url) < len(rows) and cache.files:
-                workspace.reused.append(stage)
-        # Later stages know them by their content, which works for a callable too.
-        return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
+            with progress.paced(count, self._medium.unit):
+                yield cache
+            if cache and workspace and pack(cache.url) < count and cache.files:
+                workspace.reused.append(self._medium.stage)
 
     @contextmanager
     def predicting(self, count: int) -> Iterator[None]:
@@ -249,15 +275,17 @@ class PretrainedFeatures(BlockTransformer):
         digest = fingerprint(self._medium.stage, self.n_components_, [identity])
         return RowCache.open(workspace, self._medium.stage, digest, self.n_components_)
 
-    def _features(self, rows: Rows, cache: RowCache | None) -> Rows:
+    def _features(self, rows: Rows, cache: RowCache | None, viewed: float = 0) -> Rows:
+        """If a fraction is `viewed` again, each block is the pair from `_embed_with_changes`."""
         device = check_device(self.device)
         embedder, anywhere = self._embedder(device), self._embedder("auto")
         if max(np.diff(rows.bounds)) > self._medium.task_rows:
             rows = rows.reblock(even_bounds(len(rows), self._medium.task_rows))
         placed = rows if device in ("auto", "cpu") else rows.on_workers()
         dtype = np.dtype(np.float32) if self._medium is TEXTS else rows.float_dtype
+        kernel: Any = partial(_embed_with_changes, viewed=viewed) if viewed else _embed
         features = placed.map(
-            _embed, embedder, cache, dtype, row_shape=self.n_components_, dtype=dtype, is_slow=True
+            kernel, embedder, cache, dtype, row_shape=self.n_components_, dtype=dtype, is_slow=True
         )
         # What the cache holds makes no difference to the values, and the device only rounds them.
         return replace(features, made_by=Lineage(lambda: (_embed, rows, anywhere)))
@@ -269,6 +297,11 @@ def _noise_images(shape: tuple[int, ...]) -> Array:
     images[1] = 80 + images[1] * 3 // 8
     images[2] = images[2, ..., :1] if len(shape) > 2 else images[2]
     return images
+
+
+def _by_content(features: Rows) -> Rows:
+    """Later stages know kept features by their content, which works for a callable too."""
+    return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
 
 
 def note_blank_texts(rows: Rows) -> None:
@@ -336,3 +369,17 @@ def _embed(block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any
         lengths = np.linalg.norm(features, axis=1, keepdims=True)
         features /= np.where(lengths > 0, lengths, 1)
     return features.astype(dtype)
+
+
+def _embed_with_changes(
+    block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any, viewed: float
+) -> tuple[Array, Array]:
+    """Images are picked by their content, so that a growing set needs no new views of old ones."""
+    features = _embed(block, embedder, cache, dtype)
+    picked = np.array([zlib.crc32(image.tobytes()) for image in block]) < viewed * 2**32
+    if not picked.any():
+        return features, features[:0]
+    height, width = block.shape[1:3]
+    top, left = int(_VIEW_MARGIN * height), int(_VIEW_MARGIN * width)
+    views = rgb_bytes(block[picked])[:, top : height - top, left : width - left][:, :, ::-1]
+    return features, _embed(views, embedder, cache, dtype) - features[picked]

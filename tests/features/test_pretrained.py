@@ -280,3 +280,31 @@ def test_grey_textures_go_on_without_the_network(monkeypatch, caplog, reason):
     (line,) = caplog.messages
     assert "textures" in line
     assert reason in line
+
+
+def test_features_that_another_view_changes_count_for_less(network, monkeypatch, tmp_path):
+    def embed(_, images):
+        """The kind shows all over, and a louder accident in the corner that a view cuts off."""
+        network(images)
+        kind, corner = images[:, 5, 5, :1] / 20, images[:, 0, 0, :1] / 50
+        return np.hstack([kind, corner, images[:, 5, 5, 1:] / 2000, 0 * kind + 99]).astype("f4")
+
+    def fit(count, **options):
+        features, network.batches = PretrainedFeatures(**options), []
+        model = FuzzyGraphClustering(2, features=features, n_components=3, random_state=0)
+        return model.fit(photos[:count])
+
+    monkeypatch.setattr(Network, "__call__", embed)
+    monkeypatch.setattr("dfuzzy.features.pretrained._FEWEST_VIEWS", 30)
+    rng, kinds = np.random.default_rng(0), np.arange(200) % 2
+    photos = np.tile(rng.integers(256, size=(200, 1, 1, 3), dtype="uint8"), (1, 10, 10, 1))
+    photos[..., 0] = 40 * kinds[:, None, None]
+    photos[:, 0, 0, 0] = rng.choice([0, 125], 200)
+    assert accuracy(kinds, fit(200, pooling="model").labels_) < 0.7
+    with dfuzzy.workspace(tmp_path):
+        fit(180)
+        assert 180 + 20 < network.embedded < 180 + 55
+        model = fit(200)
+        assert network.embedded < 20 + 10
+    assert accuracy(kinds, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(photos), model.labels_)

@@ -11,19 +11,36 @@ import numpy as np
 
 from dfuzzy import progress
 from dfuzzy._types import Array
-from dfuzzy.blocks import Broadcast, Rows, block_bounds, fetch, hold, kept, staged
+from dfuzzy.blocks import (
+    Broadcast,
+    Rows,
+    block_bounds,
+    fetch,
+    hold,
+    kept,
+    single_threaded_blas,
+    staged,
+)
 from dfuzzy.errors import InputError
+from dfuzzy.kernels.eigen import fix_signs, leading_eigenpairs
 from dfuzzy.kernels.kmeans import group_means, squared_distances, squared_norms
 from dfuzzy.kernels.numbers import float_dtype
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.reduce.distinct import distinct_hashes, distinct_rows, row_hashes
 from dfuzzy.solvers.reduce.moments import moments
-from dfuzzy.solvers.reduce.pca import principal_components, project, project_with_residuals
+from dfuzzy.solvers.reduce.pca import (
+    PrincipalComponents,
+    principal_components,
+    project,
+    project_with_residuals,
+)
 
 _CACHED_ROWS = 100_000
 _MEDIAN_ROWS = 51
 _LINEAR_REACH = 1e6
 _SAFE_SPREADS = (1e-140, 1e140)
+_WIDER = 4  # a faint direction may lead once the changeable ones are shrunk
+_EVEN_CHANGE = 3
 
 
 class Reduction(NamedTuple):
@@ -110,10 +127,12 @@ def reduced_table(
     whiten: float | None = None,
     training: Rows | None = None,
     noise: Array | None = None,
+    changes: Array | None = None,
 ) -> ReducedTable:
     """Reduce `rows`, which may be costly to make, and put the distinct ones in one table.
 
     Where rows are a map of others, `training` can be that map of their `training_rows`.
+    For `changes`, see `fit_reduction`.
     """
     rng = np.random.default_rng(seed)
     with progress.stage("reading" if rows.lineage.is_source else "features"):
@@ -124,7 +143,7 @@ def reduced_table(
         ).cache()
     with progress.stage("reducing"):
         reduction = fit_reduction(
-            _without_extreme_rows(distinct.flat()), n_components, seed, whiten, noise
+            _without_extreme_rows(distinct.flat()), n_components, seed, whiten, noise, changes
         )
         whole = sample if len(sample) == len(rows) else rows
         del sample, distinct
@@ -240,16 +259,18 @@ def fit_reduction(
     seed: int,
     whiten: float | None = None,
     noise: Array | None = None,
+    changes: Array | None = None,
 ) -> Reduction:
     """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns.
 
     With `whiten`, the exponent of a partial whitening, cut rows are scaled to one length too.
+    `changes`, which some rows undergo though their samples stay alike, decide that whitening.
     """
     if rows.width <= n_components:
         _, mean, variances = moments(rows.flat())
         return Reduction(mean, None, _power_of_two(float(variances.sum())))
-    found = principal_components(rows, n_components, seed)
-    rank = max(1, int(np.count_nonzero(found.variances)))
+    found = principal_components(rows, n_components * (1 if changes is None else _WIDER), seed)
+    rank = int(np.clip(np.count_nonzero(found.variances), 1, n_components))
     reduction = Reduction(found.mean, found.components[:rank], _power_of_two(found.total_variance))
     if whiten or noise is not None:  # only gradient features have an exponent above 0
         contrasts = np.concatenate(rows.flat().each(_contrasts, noise, name="find-contrasts"))
@@ -257,8 +278,27 @@ def fit_reduction(
         reduction = reduction._replace(least_contrast=least, noise=noise)
     if whiten is None or rank < n_components:
         return reduction
+    if changes is not None:
+        with single_threaded_blas():
+            components, gains = _steadied(found, changes, n_components)
+        return reduction._replace(components=components, gains=gains)
     fractions = found.variances / found.variances[0]
     return reduction._replace(gains=(fractions + constants.FAINT_VARIANCE) ** (-whiten / 2))
+
+
+def _steadied(found: PrincipalComponents, changes: Array, count: int) -> tuple[Array, Array]:
+    """`count` components and their gains, once the directions of these `changes` are shrunk."""
+    components, variances = (
+        part[found.variances > 0] for part in (found.components, found.variances)
+    )
+    moves = (changes - changes.mean(axis=0)) @ components.T
+    squares, axes = np.linalg.eigh(moves.T @ moves)
+    # Whitening the few changes in full would raise the directions that they happen to miss.
+    axes /= np.sqrt(1 + squares / (_EVEN_CHANGE * squares.mean() or 1))
+    leading = leading_eigenpairs(axes.T * variances @ axes, count)[1]
+    # But for a rotation, any linear map is unit directions with a gain each.
+    directions, gains, _ = np.linalg.svd(axes @ leading, full_matrices=False)
+    return fix_signs(components.T @ directions).T.copy(), gains
 
 
 def cluster_metric(table: Array, labels: Array) -> Array:
