@@ -301,7 +301,14 @@ class Rows:
 
     def output(self, name: str) -> Array | da.Array:
         """What a user gets back: NumPy for in-memory input, a lazy Dask array for lazy input."""
-        return self.collect(name) if self.from_memory else self.to_dask(name)
+        if not self.from_memory:
+            return self.to_dask(name)
+        if len(self.recipes) == 1 or not tasks.shares_memory():
+            return self.collect(name)
+        # Joining the blocks afterwards would take twice the memory.
+        whole = np.empty(self.shape, self.dtype)
+        self.each(_put, self.first_rows, whole, name=name)
+        return whole
 
     def _cached(self, recipes: PerBlock, graph: Graph) -> Rows:
         # Input that has yet to be hashed is hashed where it now is, and not read again.
@@ -358,3 +365,7 @@ def even_bounds(n_rows: int, most: int) -> tuple[int, ...]:
         count += count % 2  # an odd count leaves one of two cores idle at the end
     # All but the last are equal, as Zarr's chunks are, so that a block can be stored as one.
     return (*range(0, max(n_rows, 1), max(1, -(-n_rows // count))), n_rows)
+
+
+def _put(block: Array, first_row: int, whole: Array) -> None:
+    whole[first_row : first_row + len(block)] = block

@@ -17,6 +17,7 @@ from weakref import WeakSet
 
 import dask
 import dask.base
+import dask.local
 import dask.threaded
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from dask.sizeof import sizeof
@@ -181,6 +182,12 @@ def current_get() -> Callable[..., Any]:
     # Asking Dask imports distributed, which is slow; without it loaded there can be no client.
     chosen = "distributed" in sys.modules or dask.config.get("scheduler", None)
     return (chosen and dask.base.get_scheduler()) or dask.threaded.get
+
+
+def shares_memory() -> bool:
+    """Whether tasks run in this process, on the very objects that they are given."""
+    is_plain = current_get() in (dask.threaded.get, dask.local.get_sync)
+    return is_plain and not dask.config.get("pool", None)
 
 
 def current_client() -> Any:

@@ -3,6 +3,7 @@ import gc
 import logging
 import os
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -92,6 +93,19 @@ def test_rows_are_cached_only_if_they_fit(small_blocks, monkeypatch, budget, rea
     for _ in range(3):
         rows.reduce(column_sums, name="sum")
     assert len(seen) == reads
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+def test_output_in_memory_is_never_held_twice(small_blocks, scheduler):
+    X = np.arange(2000 * 500.0).reshape(2000, 500)
+    rows = as_rows(X).map(np.negative)
+    tracemalloc.start()
+    with dask.config.set(scheduler=scheduler, num_workers=2):
+        found = rows.output("negative")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, -X)
+    assert peak < 1.5 * X.nbytes
 
 
 def test_output_is_lazy_only_for_lazy_input(small_blocks):
