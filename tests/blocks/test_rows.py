@@ -99,8 +99,9 @@ def test_rows_are_cached_only_if_they_fit(small_blocks, monkeypatch, budget, rea
 def test_output_in_memory_is_never_held_twice(small_blocks, scheduler):
     X = np.arange(2000 * 500.0).reshape(2000, 500)
     rows = as_rows(X).map(np.negative)
-    tracemalloc.start()
     with dask.config.set(scheduler=scheduler, num_workers=2):
+        rows.output("negative")  # so that nothing is imported while memory is traced
+        tracemalloc.start()
         found = rows.output("negative")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
