@@ -22,6 +22,7 @@ from dfuzzy.blocks.fingerprint import Lineage, fingerprint
 from dfuzzy.blocks.inputs import RawTable, draft_of
 from dfuzzy.blocks.stages import current_workspace
 from dfuzzy.blocks.tables import as_table, lone_column
+from dfuzzy.blocks.tasks import cache_budget
 from dfuzzy.blocks.texts import are_blank
 from dfuzzy.errors import InputError
 from dfuzzy.features.device import check_device
@@ -212,6 +213,7 @@ class PretrainedFeatures(BlockTransformer):
             pairs = self._features(rows, cache, n_views / len(rows))
             pairs = pairs.cache("embed-images", always=True)
         changes = np.concatenate(pairs.each(itemgetter(1), name="take-changes"))
+        changes = np.unique(changes, axis=0)  # copies of a photo are all picked, or none is
         return _by_content(pairs.map(itemgetter(0))), changes if len(changes) > 1 else None
 
     def _fitted_rows(self, rows: Rows) -> Rows:
@@ -221,16 +223,16 @@ class PretrainedFeatures(BlockTransformer):
 
     def transform_rows(self, rows: Rows) -> Rows:
         """The features of samples of the fitted shape, lazily. Each pass runs the network."""
-        if _is_predicting.get():
-            return self.cached_rows(rows, always=False)
+        size = len(rows) * self.n_components_ * rows.float_dtype.itemsize
+        if _is_predicting.get() and size <= cache_budget():
+            return self.cached_rows(rows)
         return self._features(rows, self._cache())
 
-    def cached_rows(self, rows: Rows, always: bool = True) -> Rows:
-        """The same features, computed now and kept in memory: `always`, or if they fit."""
+    def cached_rows(self, rows: Rows) -> Rows:
+        """The same features, computed now and kept in memory for any number of passes."""
         with self._embedding(len(rows)) as cache:
-            lazy = self._features(rows, cache)
-            features = lazy.cache(f"embed-{self._medium.unit}", always=always)
-        return lazy if features is lazy else _by_content(features)
+            features = self._features(rows, cache).cache(f"embed-{self._medium.unit}", always=True)
+        return _by_content(features)
 
     @contextmanager
     def _embedding(self, count: int) -> Iterator[RowCache | None]:
@@ -361,7 +363,7 @@ def _embed(block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any
     if isinstance(network := embedder.function, Network):
         block = network.prepared(block)
     if cache is not None and isinstance(network, Network):
-        features = cache.apply(embedder, block, network.placed().precision)
+        features = cache.apply(embedder, block, "int8" * (network.placed().precision == "int8"))
     else:
         features = embedder(block)
     features = features.astype(np.float64)

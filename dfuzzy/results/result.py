@@ -184,6 +184,16 @@ class Result:
         """The names of the rows, if they have any."""
         return self.arrays["ids"].read() if "ids" in self.arrays else None
 
+    def ids_of(self, rows: Array) -> list[Any]:
+        """The names of some ascending rows, or else their numbers. Only their chunks are read."""
+        if "ids" not in self.arrays:
+            return list(rows.tolist())
+        ids, found = self.arrays["ids"], []
+        for start, stop in pairwise(ids.chunk_bounds):
+            if len(own := rows[(start <= rows) & (rows < stop)]):
+                found += ids.read(start, stop)[own - start].tolist()
+        return found
+
     def new_groups(self) -> list[Array]:
         """The rows of each new group that a prediction found."""
         if "new_group" not in self.arrays:

@@ -216,7 +216,10 @@ class BoundedWorkspace(Workspace):
         if _NAMED_MARK in self.folder.names():
             return
         runs = self._records()
-        recent = [run for run in runs if not run.is_running][:KEPT_RUNS]
+        ended = [run for run in runs if not run.is_running]
+        # A prediction keeps only features, and must not push out the stages of its fit.
+        fits = [run for run in ended if not all(map(row_cache.is_cache, run.stages))]
+        recent = ended[:KEPT_RUNS] + fits[:KEPT_RUNS]
         kept = {run.name for run in runs if run.is_running or run in recent}
         claimed = {name for run in runs if run.name in kept for name in run.stages}
         for name in self.stage_names():

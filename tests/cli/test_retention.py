@@ -85,6 +85,15 @@ def test_network_features_stay_as_long_as_their_input(dfuzzy, night, network, mo
     assert embedded("window.npy", 20) == 0
 
 
+def test_predictions_leave_the_stages_of_their_fit(dfuzzy, network, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("dfuzzy.storage.workspace.KEPT_RUNS", 1)
+    np.save("photos.npy", np.random.default_rng(0).integers(256, size=(40, 4, 4, 3), dtype="uint8"))
+    assert dfuzzy("cluster photos.npy -k 2 -o photos.zarr").status == 0
+    fitted = set(Workspace("dfuzzy-stages").stage_names())
+    assert dfuzzy("predict photos.zarr photos.npy -o new.zarr").status == 0
+    assert set(Workspace("dfuzzy-stages").stage_names()) == fitted
+
+
 def test_pruning_by_age_counts_from_the_last_use(night):
     night(0), night(1)
     for path in Path("dfuzzy-stages").rglob("*"):

@@ -52,6 +52,7 @@ ALIKE = [f"This is the text number {number} of many" for number in range(9)]
         ([], ["Lost card, why?", *TEXTS, "# 1 fan of this bank", "## why is it so slow"], []),
         ([], [f"{number}. {text}" for number, text in enumerate(TEXTS, 1)], []),
         ([], [*TEXTS[3::4] * 340, "Later, a comma; and\ta tab"], []),
+        ([], ["#monday was a very long day at work", *TEXTS], []),
         (["# as it was exported on Monday"], TEXTS, []),
         (["What our customers wrote in May", "", "message"], TEXTS, []),
         (["```csv", "note"], TEXTS, ["```"]),
@@ -67,8 +68,9 @@ def test_lines_are_texts_but_for_titles_and_fences(tmp_path, above, texts, below
     assert texts_in(tmp_path / "t.txt") == texts
 
 
-def test_a_phrase_that_is_taken_for_the_header_is_noted(tmp_path):
-    (tmp_path / "t.txt").write_text("\n".join(["Lost card", *TEXTS]))
+@pytest.mark.parametrize("phrase", ["Lost card", "Thanks"])
+def test_a_phrase_that_is_taken_for_the_header_is_noted(tmp_path, phrase):
+    (tmp_path / "t.txt").write_text("\n".join([phrase, *TEXTS]))
     assert dfuzzy.open_samples(tmp_path / "t.txt").notes[0].startswith("line 1 taken as the header")
     assert len(dfuzzy.open_samples(tmp_path / "t.txt", header=False)) == 1 + len(TEXTS)
 

@@ -39,6 +39,7 @@ _SHORT_SUMMARY = re.compile(r"(s\.?[de]|sem|cv|var|min|max|range|count|n)\.?:?",
 _ARFF_NUMBERS = {"numeric", "real", "integer"}
 _ARFF_WEIGHT = re.compile(r"(?m),?[ \t]?\{ *[0-9.eE+-]+ *\}[ \t]*$")
 _QUOTED = re.compile(r"""(?<![^\s,])(['"])((?:\\.|(?!\1)[^\\\n])*+)\1""")
+_REMARK = re.compile(r"#+(?: |$)")  # and no hashtag
 _QUOTED_OR_COMMENT = re.compile(_QUOTED.pattern + r"|(?<![^\s}])%.*")
 
 
@@ -89,7 +90,7 @@ def find_layout(text: str, name: str, dialect: Dialect, hints: Hints) -> Layout:
         top, start = _find_start_of_words(list(map(aligned, rows)), used_width)
     else:
         top, start = _find_start_of_texts([" ".join(row.cells) for row in rows], hints)
-        if header is None and top < start and " " in rows[top].cells[0]:
+        if header is None and top < start and not is_text_name(rows[top].cells[0]):
             notes.append(_header_note(rows[top]))
     samples = [_padded(row.cells, width) for row in rows[start:]]
     has_codes = measured[:1] == filled[:1] and _leads_with_codes(_select(samples, measured))
@@ -224,8 +225,10 @@ def _find_start_of_words(rows: list[list[str]], width: int) -> tuple[int, int]:
 
 def _find_start_of_texts(cells: list[str], hints: Hints) -> tuple[int, int]:
     """As `_find_start`, for one column of words. Titles are known by the name that follows them."""
-    top = next((at for at, cell in enumerate(cells[:-1]) if not cell.startswith("#")), 0)
-    if hints.header is not False and any(map(is_sentence, below_titles(cells))):
+    if hints.header is False:
+        return 0, 0
+    top = next((at for at, cell in enumerate(cells[:-1]) if not _REMARK.match(cell)), 0)
+    if any(map(is_sentence, below_titles(cells))):
         above = enumerate(cells[: len(cells) - len(below_titles(cells))])
         top = next((at for at, cell in above if is_text_name(cell) and " " not in cell), top)
     return top, top + (not (is_sentence(cells[top]) or cells[top].endswith(("?", "!"))))

@@ -17,5 +17,6 @@ patches:
           - $(MODEL)
           - $(PREDICT_INPUT)
           - --output=$(PREDICT_OUTPUT)
+          - --workspace=$(WORKSPACE)
           - --overwrite # a retry may follow an attempt that was stopped just after it had written
           - --json
