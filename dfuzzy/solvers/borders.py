@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dfuzzy._types import Array
 from dfuzzy.blocks import Broadcast, hold, hold_all
@@ -118,7 +117,7 @@ def _with_pieces(
     nodes: Nodes,
 ) -> Borders:
     pieces = common_pieces([labels, cut], constants.MOST_PIECES)
-    links, owners = csr_array(nodes.objective.links(*pieces)), np.empty(pieces.n_groups, np.int32)
+    links, owners = nodes.objective.sparse_links(*pieces), np.empty(pieces.n_groups, np.int32)
     owners[pieces.labels] = labels
     centers, sizes = group_means(table, *pieces)
     linkage = nest_pieces(links, owners, centers, sizes)

@@ -7,7 +7,6 @@ It is near 0 for a true cluster of any shape, size or dimension, and 1 or more f
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import renumber
@@ -41,7 +40,7 @@ def descend_ladder(
     """A rung for each count from `top` to 2, and one for the pieces themselves."""
     rng, n_rows = np.random.default_rng(seed), len(table)
     pieces = over_cluster(table, objective.graph, 1, rng, _PIECES_PER_CLUSTER * top)
-    matrix, n_pieces = csr_array(objective.links(*pieces)), pieces.n_groups
+    matrix, n_pieces = objective.sparse_links(*pieces), pieces.n_groups
     links, top = Links.of(matrix), min(top, n_pieces)
     one_edge, halvings = 1 / objective.degrees.sum(), dict[tuple[float, float], float]()
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph, links_between
@@ -53,6 +54,12 @@ class Objective(NamedTuple):
         np.fill_diagonal(links, np.maximum(volumes - links.sum(axis=1), 0))
         links /= links.sum()
         return links
+
+    def sparse_links(self, labels: Array, count: int) -> Graph:
+        """The `links` of many pieces, most of which do not touch."""
+        links = self.links(labels, count).ravel()
+        places = np.flatnonzero(links > 0)  # ten times as fast on booleans
+        return csr_array((links[places], np.divmod(places, count)), (count, count))
 
     def cost(self, labels: Array) -> float:
         """The cost of the clusters that these labels give the graph's rows."""

@@ -70,7 +70,10 @@ def _split_and_merge(
     """
     split, parent, new = labels.copy(), int(labels[part[0]]), penalties.n_clusters
     split[part] = new
-    host, source = _cheapest_merger(links, clusters_of(links, split, new + 1), parent, penalties)
+    order = np.argsort(split.astype(np.uint16), kind="stable")  # in linear time
+    clusters = clusters_of(links, split, new + 1)
+    starts = split[order].searchsorted(np.arange(new + 2))
+    host, source = _cheapest_merger(links, clusters, order, starts, parent, penalties)
     changed, ties = np.zeros(new + 1, bool), np.zeros(new + 1)
     changed[[parent, new, host, source]] = True
     add_ties(links, np.flatnonzero(changed[split]), split, ties, np.empty(new + 2, np.int64))
@@ -82,9 +85,12 @@ def _split_and_merge(
 
 @jit
 def _cheapest_merger(
-    links: Links, clusters: Clusters, parent: int, penalties: Penalties
+    links: Links, clusters: Clusters, order: Array, starts: Array, parent: int, penalties: Penalties
 ) -> tuple[int, int]:
-    """The best two clusters to merge, other than the last and its `parent`. The lower is first."""
+    """The best two clusters to merge, other than the last and its `parent`. The lower is first.
+
+    `order` lists the pieces by cluster, and `starts` is where each cluster begins there.
+    """
     labels, volumes, inners = clusters
     now, cuts, imbalance = all_terms(volumes, inners, penalties)
     best, least, smallest = (0, 0), np.inf, np.argmin(volumes)
@@ -100,7 +106,7 @@ def _cheapest_merger(
         )
 
     for one in range(len(volumes)):
-        touched = add_ties(links, members_of(labels, one), labels, ties, near)
+        touched = add_ties(links, order[starts[one] : starts[one + 1]], labels, ties, near)
         # A union without a link mends no cut, and can at best even out the sizes.
         others: Array = np.arange(len(volumes)) if one == smallest else touched
         for other in others:

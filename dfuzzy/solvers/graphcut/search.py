@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from dfuzzy._types import Array
@@ -95,7 +94,7 @@ def start_partition(
     """Cut pieces, merge them greedily into the clusters, and improve those."""
     count, rng = objective.penalties.n_clusters, np.random.default_rng(seed)
     pieces = over_cluster(table, objective.graph, count, rng, piece_count(count), apart)
-    links, penalty = csr_array(objective.links(*pieces)), constants.SIZE_PENALTY / count
+    links, penalty = objective.sparse_links(*pieces), constants.SIZE_PENALTY / count
     merged = renumber(merge_pieces(links, *group_means(table, *pieces), count, penalty))[0]
     return _improve(merged, objective, pieces.labels, links)
 
@@ -119,7 +118,7 @@ def _pool(found: list[Proposal | None], nodes: Nodes, size: int) -> _Pool:
     examples = np.empty(pieces.n_groups, int)
     examples[pieces.labels] = np.arange(len(pieces.labels))
     guesses = [proposal.labels[examples] for proposal in proposals]
-    return _Pool(guesses, pieces, csr_array(objective.links(*pieces)))
+    return _Pool(guesses, pieces, objective.sparse_links(*pieces))
 
 
 def _recombine(rank: int, pool: _Pool, nodes: Nodes) -> Proposal | None:
