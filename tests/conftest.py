@@ -1,10 +1,13 @@
 """Fixtures for every test: a real two-process cluster, and real data."""
 
+import gc
+
 import dask
 import pytest
 from hypothesis import HealthCheck, settings
 from sklearn.datasets import load_digits
 
+gc.set_threshold(50_000)  # as in the command; importing and compiling make many objects
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -119,7 +119,8 @@ def test_two_far_groups_in_few_columns_stay_whole():
 
 
 def test_vague_groups_of_images_are_neither_denied_nor_shredded():
-    assert 2 <= fit(labelled("cifar10")[0][:2000].mean(axis=3)).n_clusters_ <= 30
+    grey = labelled("cifar10")[0][:2000].mean(axis=3)
+    assert 2 <= fit(grey, features="gradient").n_clusters_ <= 30
 
 
 def test_levels_tell_which_islands_lie_near_each_other():

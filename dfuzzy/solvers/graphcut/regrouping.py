@@ -70,10 +70,7 @@ def _split_and_merge(
     """
     split, parent, new = labels.copy(), int(labels[part[0]]), penalties.n_clusters
     split[part] = new
-    order = np.argsort(split.astype(np.uint16), kind="stable")  # in linear time
-    clusters = clusters_of(links, split, new + 1)
-    starts = split[order].searchsorted(np.arange(new + 2))
-    host, source = _cheapest_merger(links, clusters, order, starts, parent, penalties)
+    host, source = _cheapest_merger(links, clusters_of(links, split, new + 1), parent, penalties)
     changed, ties = np.zeros(new + 1, bool), np.zeros(new + 1)
     changed[[parent, new, host, source]] = True
     add_ties(links, np.flatnonzero(changed[split]), split, ties, np.empty(new + 2, np.int64))
@@ -83,14 +80,20 @@ def _split_and_merge(
     return clusters_of(links, split, new), changed[:new]
 
 
-@jit
 def _cheapest_merger(
+    links: Links, clusters: Clusters, parent: int, penalties: Penalties
+) -> tuple[int, int]:
+    """The best two clusters to merge, other than the last and its `parent`. The lower is first."""
+    order = np.argsort(clusters.labels.astype(np.uint16), kind="stable")  # in linear time
+    starts = clusters.labels[order].searchsorted(np.arange(len(clusters.volumes) + 1))
+    return _compare_mergers(links, clusters, order, starts, parent, penalties)
+
+
+@jit
+def _compare_mergers(
     links: Links, clusters: Clusters, order: Array, starts: Array, parent: int, penalties: Penalties
 ) -> tuple[int, int]:
-    """The best two clusters to merge, other than the last and its `parent`. The lower is first.
-
-    `order` lists the pieces by cluster, and `starts` is where each cluster begins there.
-    """
+    """`order` lists the pieces by cluster, and `starts` is where each cluster begins there."""
     labels, volumes, inners = clusters
     now, cuts, imbalance = all_terms(volumes, inners, penalties)
     best, least, smallest = (0, 0), np.inf, np.argmin(volumes)
