@@ -25,7 +25,7 @@ def compile_kernels() -> None:
         regrouping.regroup(links, halves, objective.penalties)
     finally:
         regrouping.move_branches = largest
-    strongest_labels(ring, halves, np.ones(2), 1)
+    strongest_labels(ring, halves, np.ones(2), 2)
     soften(ring, halves, 2)
     regrouping.regroup(links, halves, objective.penalties)
 
