@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo docs test test-sweeps test-services lint lint-script
+.PHONY: demo docs test test-slow test-services lint lint-script
 
 demo: $(READY)
 	$(BIN)/dfuzzy cluster dataset:digits -k 10 --truth dataset:digits -o demo/digits.zarr --overwrite
@@ -11,11 +11,10 @@ demo: $(READY)
 	$(BIN)/dfuzzy report demo/digits.zarr -o demo/digits.html --overwrite
 
 test: $(READY)
-	$(BIN)/pytest -n 2 -m "not photos and not services and not sweep"
+	$(BIN)/pytest -n 2 -m "not photos and not services and not slow"
 
-# The slow checks of every estimator and every stored result.
-test-sweeps: $(READY)
-	$(BIN)/pytest -n 2 -m "sweep and not photos"
+test-slow: $(READY)
+	$(BIN)/pytest -n 2 -m "slow and not photos and not services"
 
 # These need the programs that .ci/install-services provides, and Chromium.
 test-services: $(READY)

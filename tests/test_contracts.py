@@ -72,7 +72,7 @@ def outcome(model, X):
     return model.memberships_ if isinstance(model, FuzzyClusterer) else model.transform(X)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TAKE_TABLES)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks(kind):

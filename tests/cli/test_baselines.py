@@ -3,6 +3,8 @@ import pytest
 from dfuzzy.cli.methods import build_model
 from tests.helpers import blobs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "method",

@@ -16,6 +16,8 @@ from dfuzzy.pipeline import final_step
 from tests.helpers import blobs, nested_blobs
 from tests.report.conftest import contents_of
 
+pytestmark = pytest.mark.slow
+
 COUNTING = [name for name, method in METHODS.items() if method.can_count]
 
 

@@ -8,6 +8,8 @@ from dfuzzy.cli.methods import METHODS, build_model
 from dfuzzy.features import GradientFeatures, PretrainedFeatures
 from dfuzzy.pipeline import steps
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def stripes(folder):

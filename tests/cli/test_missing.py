@@ -10,6 +10,8 @@ from dfuzzy import FusedTSKClustering, InputError, load, open_samples, save
 from dfuzzy.features import ColumnScaler, MeanImputer, RowScaler
 from tests.helpers import blobs, real_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gapped(folder):

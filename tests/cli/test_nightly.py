@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dfuzzy import FuzzyCMeans, align, load, save
 from tests.helpers import blobs
 
+pytestmark = pytest.mark.slow
+
 FCM = "--method fcm --workspace none"
 
 

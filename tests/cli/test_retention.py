@@ -13,6 +13,8 @@ from dfuzzy.storage.workspace import KEPT_RUNS, BoundedWorkspace, Workspace
 from tests.features.test_pretrained import network  # noqa: F401
 from tests.helpers import blobs
 
+pytestmark = pytest.mark.slow
+
 STAGES_A_RUN = 4
 
 

@@ -8,6 +8,8 @@ from dfuzzy import open_samples
 from dfuzzy.cli.methods import build_model
 from dfuzzy.features import TableFeatures
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def people(folder):

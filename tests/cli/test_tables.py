@@ -17,6 +17,8 @@ from dfuzzy.pipeline import table_features
 from tests.cli.test_commands import assert_one_line
 from tests.helpers import customers, real_file
 
+pytestmark = pytest.mark.slow
+
 MIXED, y = customers()
 WORDS = pd.DataFrame(
     dict.fromkeys(["tea", "coffee", "cocoa", "juice"], np.array(["never", "weekly", "daily"])[y])
@@ -129,7 +131,6 @@ def test_rules_are_in_the_units_of_the_table(dfuzzy):
     assert ((groups.quantile(0.1) < found) & (found < groups.quantile(0.9))).all(axis=None)
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize("method", ["graph", "fcm"])
 @pytest.mark.parametrize("table", [MIXED, WORDS], ids=["mixed", "words"])
 def test_a_result_is_predicted_aligned_reported_and_drawn(dfuzzy, table, method):

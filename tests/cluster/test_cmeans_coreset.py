@@ -18,6 +18,8 @@ from dfuzzy.solvers.cmeans.loop import CMeans, Loop, Update
 from dfuzzy.solvers.cmeans.tiles import Fuzzy
 from tests.helpers import blobs
 
+pytestmark = pytest.mark.slow
+
 N_ROWS = 70_000
 VARIANTS = [
     dfuzzy.GathGeva,

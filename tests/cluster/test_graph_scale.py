@@ -19,6 +19,8 @@ from dfuzzy.neighbors.far_rows import Bulk
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.sketch import SketchedModel
 
+pytestmark = pytest.mark.slow
+
 
 def with_rare_group(n_rows, n_rare, width=16, gap=9, n_strays=0):
     """Three blobs, a rare one in the last rows, and strays with the label -1 in the first."""

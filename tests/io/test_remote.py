@@ -16,6 +16,8 @@ from dfuzzy import InputError, open_samples
 from dfuzzy.cli import run
 from tests.io.server import serving
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).integers(1, 256, size=(12, 4)).astype(float)
 NAMES = ["x.npy", "x.npz", "x.npy.gz", "x.csv", "x.parquet", "x.xlsx", "x.mat", "x.h5", "x.zarr"]
 

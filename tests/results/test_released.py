@@ -86,7 +86,7 @@ def test_a_result_without_a_graph_takes_names_and_merges(folder, tmp_path, capsy
     assert_array_equal(np.array(after.names_)[after.labels_] == "both", before.labels_ < 2)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "name"), RESULTS)
 def test_a_released_result_keeps_its_values(name, folder, tmp_path):
     loaded = dfuzzy.load(folder / f"{name}.zarr")
@@ -116,7 +116,7 @@ def test_a_released_result_keeps_its_values(name, folder, tmp_path):
         assert table.filter(regex=r"cluster_\d").to_dict("list") == levels
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "name"), WITH_NETWORK)
 def test_a_released_model_answers_as_it_did(name, folder, tmp_path):
     if name == "photos" and not find_spec("transformers"):

@@ -64,7 +64,7 @@ def test_only_later_formats_migrate_a_model_and_in_order(saved, monkeypatch):
 
 
 # Saving refuses a record that has no stored name.
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", PUBLIC)
 def test_every_public_estimator_answers_the_same_once_loaded(estimator, digits, tmp_path):
     images, new = digits[0][:200], digits[0][200:250]
