@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -50,6 +51,7 @@ class _Part(NamedTuple):
     """What the driver learns of one block."""
 
     labels: Array
+    sizes: Array
     tied_rows: Array
     ties: Array
     """For each tied row, which clusters have its largest membership."""
@@ -112,11 +114,14 @@ class Assignment:
         def joined(field: str) -> Array:
             return np.concatenate([getattr(part, field) for part in parts])
 
-        labels, tied_rows, ties = map(joined, ("labels", "tied_rows", "ties"))
+        tied_rows, ties = joined("tied_rows"), joined("ties")
         order = np.arange(plan.n_clusters)
-        if by_size:
-            order = _order_by_size(labels, tied_rows, ties, weights)
-        labels = looked_up(np.argsort(order).astype(np.int32), labels)
+        if by_size and weights is not None:
+            sizes = cluster_sizes(joined("labels"), plan.n_clusters, weights)
+            order = _order_by_size(sizes, ties, weights[tied_rows])
+        elif by_size:
+            order = _order_by_size(_sum([part.sizes for part in parts]), ties, None)
+        labels = _renumbered([part.labels for part in parts], order)
         labels[tied_rows] = ties[:, order].argmax(axis=1)
 
         distances = joined("some_distances")
@@ -184,6 +189,7 @@ def _split(measured: Array, first_row: int, plan: _Plan, spill: Spill | None) ->
     counted = [name for name, dtype in plan.extras.items() if dtype.kind in "iu"]
     return _Part(
         labels.astype(np.min_scalar_type(plan.n_clusters - 1)),
+        np.bincount(labels, minlength=plan.n_clusters).astype(np.int32),
         first_row + tied,
         is_largest[tied],
         some,
@@ -195,10 +201,23 @@ def _split(measured: Array, first_row: int, plan: _Plan, spill: Spill | None) ->
     )
 
 
-def _order_by_size(labels: Array, tied_rows: Array, ties: Array, weights: Array | None) -> Array:
-    """A tied row goes to the first of its clusters, so a new order can change the sizes."""
-    count, of_tied = ties.shape[1], None if weights is None else weights[tied_rows]
-    untied = cluster_sizes(labels, count, weights) - np.bincount(labels[tied_rows], of_tied, count)
+def _renumbered(blocks: list[Array], order: Array) -> Array:
+    """The labels of all blocks. Threads share the work, most of which is getting the memory."""
+    bounds = np.cumsum([0, *map(len, blocks)])
+    labels, numbers = np.empty(bounds[-1], np.int32), np.argsort(order).astype(np.int32)
+
+    def fill(at: int) -> None:
+        numbers.take(blocks[at], out=labels[bounds[at] : bounds[at + 1]], mode="clip")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(len(blocks))))
+    return labels
+
+
+def _order_by_size(sizes: Array, ties: Array, of_tied: Array | None) -> Array:
+    """A tied row goes to the first of its clusters, so a new order can change the `sizes`."""
+    count = len(sizes)
+    untied = sizes - np.bincount(ties.argmax(axis=1), of_tied, count)
     order = np.arange(count)
     while True:
         sizes = untied[order] + np.bincount(ties[:, order].argmax(axis=1), of_tied, count)

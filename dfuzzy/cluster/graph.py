@@ -48,7 +48,7 @@ from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.outcome import best_counts
 from dfuzzy.solvers.reduce.distinct import fillable_count
 from dfuzzy.solvers.reduce.drawing import draw_samples
-from dfuzzy.solvers.reduce.table import cluster_metric, in_metric, reduced_table
+from dfuzzy.solvers.reduce.table import Hints, cluster_metric, in_metric, reduced_table
 from dfuzzy.solvers.rivals import fit_rivals, judge
 from dfuzzy.solvers.votes import VotedModel
 
@@ -250,10 +250,10 @@ class FuzzyGraphClustering(GraphKeeper):
         def described(rows: Rows) -> Rows:
             return rows if is_described else self._described(rows)
 
-        whiten, noise = whitening(self.features_), getattr(self.features_, "noise_", None)
+        hints = Hints(whitening(self.features_), getattr(self.features_, "noise_", None), changes)
         drawn, training = described(draw.drawn.rows), described(draw.training.rows)
         self.reduction_, table, places, residuals = reduced_table(
-            drawn, self.n_components, seed, whiten, training, noise, changes
+            drawn, self.n_components, seed, training, hints
         )
         if self._n_numbers is not None:  # among categories, a rare level is no far group
             return Gathered(table, draw.drawn.numbers, places, []), residuals
@@ -339,7 +339,8 @@ class FuzzyGraphClustering(GraphKeeper):
                 borders = hold(class_borders, cells, nodes, classes, seed, name="draw-borders")
             else:
                 search = search_partition(cells, nodes, linked.nodes_of(apart), self.n_init, seed)
-                borders = graph_borders(rows.cells, cells, nodes, search, is_coded, seed)
+                found = rows.cells, cells, nodes, search, is_coded, seed
+                borders = hold(graph_borders, *found, name="draw-borders")
         with progress.stage("confidence"):
             rivals = fit_rivals(cells, nodes, borders, self.n_neighbors_, seed) if count > 1 else []
             shares, self.stability_, self.linkage_ = fetch(judge, borders, rivals, name="vote")

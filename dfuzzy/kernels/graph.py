@@ -7,6 +7,7 @@ import scipy.sparse
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.jit import jit
+from dfuzzy.kernels.numbers import tiles
 
 Graph: TypeAlias = Any
 """A SciPy CSR array of edge weights."""
@@ -46,7 +47,9 @@ def directed_graph(weights: Array, neighbors: Array, n_columns: int | None = Non
 def neighbor_graph(distances: Array, neighbors: Array) -> Graph:
     """The symmetric graph whose weights are scaled by each row's mean neighbour distance."""
     scales = distances.mean(axis=1)
-    weights = local_weights(distances, scales, scales.take(neighbors)).astype("f4", copy=False)
+    weights = np.empty(distances.shape, np.float32)
+    for tile in tiles(*distances.shape):
+        weights[tile] = local_weights(distances[tile], scales[tile], scales.take(neighbors[tile]))
     directed = directed_graph(weights, neighbors)
     # Else SciPy would sort the sum in place on some later use, on one worker and not on another.
     directed.sort_indices()

@@ -211,14 +211,24 @@ def _spread_strips(
 
 
 def soften(graph: Graph, labels: Array, count: int) -> TopMemberships:
-    """Spread labels along the graph, stopping before a step that takes half of a cluster's rows."""
+    """Spread labels along the symmetric graph, short of a step that takes half a cluster's rows.
+
+    The result is only as wide as the most clusters that reach a row, as it travels with a model.
+    """
     memberships, sizes = one_hot(labels), np.bincount(labels, minlength=count)
+    own = memberships.clusters[:, 0]
+    rows = np.flatnonzero(_near_borders(graph.indptr, graph.indices, own, _SOFTENING_STEPS))
+    reached = graph[rows]
     for _ in range(_SOFTENING_STEPS):
-        wider = spread(graph, memberships, count)
-        kept = np.bincount(labels[wider.clusters[:, 0] == labels], minlength=count)
-        if (2 * kept <= sizes).any():
+        mixed = spread(reached, memberships, count)
+        lost = np.bincount(own[rows][mixed.clusters[:, 0] != own[rows]], minlength=count)
+        if (2 * lost >= sizes).any():
             break
-        memberships = wider
+        width = max(int(mixed.values.any(axis=0).sum()), 1)
+        padding = (0, 0), (0, width - 1)
+        memberships = TopMemberships(*(np.pad(part, padding) for part in one_hot(labels)))
+        for part, new in zip(memberships, mixed, strict=True):
+            part[rows] = new[:, :width]
     return memberships
 
 

@@ -171,26 +171,39 @@ def offer_second_neighbors(
     table: Array,
     order: Array,
     graph: Array,
-    cells: Array,
+    starts: Array,
     first: int,
     squares: Array,
     numbers: Array,
 ) -> None:
     """Offer the rows of `table` from `first` on their neighbours, and theirs in other cells.
 
-    `graph` holds positions in `table`, and `order` the number of the row at each position.
+    `graph` holds positions in `table`, `order` the number of the row at each position, and
+    `starts` the first position of each cell.
     """
+    count, cell = graph.shape[1], 0
     last_seen_by = np.full(len(table), -1, np.int32)
+    others = np.empty(count * (1 + _FOLLOWED) + 1, np.uint32)
+    measured = np.empty(len(others), table.dtype)
     for slot in range(len(squares)):
-        row = first + slot
-        for neighbor in graph[row]:
-            last_seen_by[neighbor] = row
-            insert(squares, numbers, slot, _square(table, row, table, neighbor), order[neighbor])
-        for place in range(min(graph.shape[1], _FOLLOWED)):
-            for other in graph[graph[row, place]]:
-                if cells[other] != cells[row] and last_seen_by[other] != row:
-                    last_seen_by[other] = row
-                    insert(squares, numbers, slot, _square(table, row, table, other), order[other])
+        row, n_others = first + slot, count
+        while starts[cell + 1] <= row:
+            cell += 1
+        # Listing, measuring and choosing apart, with no branch, lets the cache misses overlap.
+        for place in range(count):
+            others[place] = graph[row, place]
+            last_seen_by[others[place]] = row
+        start, stop = starts[cell], starts[cell + 1]
+        for place in range(min(count, _FOLLOWED)):
+            for rank in range(count):
+                other = others[n_others] = np.uint32(graph[others[place], rank])
+                n_others += ((other < start) | (other >= stop)) & (last_seen_by[other] != row)
+                last_seen_by[other] = row
+        for at in range(n_others):
+            measured[at] = _square(table, row, table, others[at])
+        for at in range(n_others):
+            if measured[at] <= squares[slot, count - 1]:
+                insert(squares, numbers, slot, measured[at], order[others[at]])
 
 
 @jit_fast

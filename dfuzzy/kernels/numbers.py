@@ -1,5 +1,6 @@
-"""The numbers that kernels see: their types, their checks, NaN for a gap, and unit rows."""
+"""The numbers that kernels see: their types, tiles and checks, NaN for a gap, and unit rows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,15 @@ from numpy.typing import DTypeLike
 
 from dfuzzy._types import Array
 from dfuzzy.errors import InputError, MissingValueError
+
+_TILE_VALUES = 2**17  # a tile stays in the second-level cache
+_MIN_TILE_ROWS = 64
+
+
+def tiles(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that stay in the cache when each has `width` values."""
+    step = max(_MIN_TILE_ROWS, _TILE_VALUES // width)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
 def block_dtype(dtype: DTypeLike) -> np.dtype[Any]:

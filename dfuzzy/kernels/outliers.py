@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
+from dfuzzy.kernels.numbers import tiles
 
 STRONG_OUTLIER = 3.0
 """Rows that score above this are strong outliers."""
 
 _LEAST_STEP = 0.01  # of the median, so that rounding makes no outliers on a regular grid
-_TILE_VALUES = 2**17
 
 
 class OutlierScale(NamedTuple):
@@ -55,12 +55,10 @@ def measure_from_centers(
     """
     memberships = memberships_of(block, centers, *args)
     labels, squares = memberships.argmax(axis=1), np.empty(len(block))
-    step = max(1, _TILE_VALUES // block.shape[1])
-    for start in range(0, len(block), step):
-        tile = slice(start, start + step)
+    for tile in tiles(*block.shape):
         gaps = block[tile] - centers[labels[tile]]
         squares[tile] = np.einsum("ij,ij->i", gaps, gaps)
         if (partial := np.flatnonzero(np.isnan(squares[tile]))).size:
             known = np.ma.masked_invalid(np.square(gaps[partial]))
-            squares[start + partial] = known.mean(axis=1).filled(0) * block.shape[1]
+            squares[tile.start + partial] = known.mean(axis=1).filled(0) * block.shape[1]
     return measured(memberships, np.sqrt(squares))

@@ -63,9 +63,9 @@ def search_index(index: CellIndex, n_neighbors: int) -> tuple[Array, Array]:
 def hold_lists(index: Broadcast, n_rows: int, exact: bool, n_neighbors: int) -> list[Broadcast]:
     """The neighbours of each range of an index's rows, left on the workers for `joined_lists`."""
     ranges = row_ranges(n_rows, _EXACT_RANGE if exact else _CELL_RANGE)
-    lists = hold_each(search_range, ranges, index, n_neighbors, name="search-neighbors")
     if exact:
-        return lists
+        return hold_each(search_range, ranges, index, n_neighbors, name="search-neighbors")
+    lists = hold_each(_rough_numbers, ranges, index, n_neighbors, name="search-neighbors")
     graph = hold(_positions, index, lists, name="join-neighbors")
     del lists  # with no input of its own, Dask sends each task to whichever worker is free
     return hold_each(_refine_range, ranges, index, graph, name="refine-neighbors")
@@ -79,7 +79,7 @@ def row_ranges(n_rows: int, most: int = _CELL_RANGE) -> list[tuple[int, int]]:
 def joined_lists(index: CellIndex, lists: list[Nearest]) -> tuple[Array, Array]:
     """What `search_index` returns, from the lists of all ranges."""
     squares = np.concatenate([nearest.squares for nearest in lists])
-    return np.sqrt(squares, out=squares), _positions(index, lists)
+    return np.sqrt(squares, out=squares), _positions(index, [own.numbers for own in lists])
 
 
 def search_range(bounds: tuple[int, int], index: CellIndex, n_neighbors: int) -> Nearest:
@@ -89,11 +89,15 @@ def search_range(bounds: tuple[int, int], index: CellIndex, n_neighbors: int) ->
     return search_cells(index.table[part], nearest, index)
 
 
+def _rough_numbers(bounds: tuple[int, int], index: CellIndex, n_neighbors: int) -> Array:
+    """Refining measures them again, so their distances need not travel."""
+    return search_range(bounds, index, n_neighbors).numbers
+
+
 def _refine_range(bounds: tuple[int, int], index: CellIndex, graph: Array) -> Nearest:
     """A range's lists from its neighbours in `graph`, and from theirs."""
     nearest = Nearest.empty(index.order[slice(*bounds)], graph.shape[1], index.table.dtype)
-    cells = np.repeat(np.arange(len(index.centers), dtype=np.uint16), np.diff(index.starts))
-    offer_second_neighbors(index.table, index.order, graph, cells, bounds[0], *nearest[:2])
+    offer_second_neighbors(index.table, index.order, graph, index.starts, bounds[0], *nearest[:2])
     return nearest
 
 
@@ -101,6 +105,6 @@ def _homes(bounds: tuple[int, int], table: Array, centers: Array) -> Array:
     return home_cells(table[slice(*bounds)], centers)
 
 
-def _positions(index: CellIndex, lists: list[Nearest]) -> Array:
+def _positions(index: CellIndex, lists: list[Array]) -> Array:
     positions = sorted_positions(index)
-    return np.concatenate([positions.take(nearest.numbers) for nearest in lists])
+    return np.concatenate([positions.take(numbers) for numbers in lists])

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.blocks import Broadcast, hold, hold_all
 from dfuzzy.kernels.graph import Graph
 from dfuzzy.kernels.kmeans import group_means
 from dfuzzy.kernels.memberships import TopMemberships, soften
@@ -40,21 +39,17 @@ class Borders(NamedTuple):
 
 
 def graph_borders(
-    rows: Broadcast,
-    cells: Broadcast,
-    nodes: Broadcast,
-    search: Broadcast,
-    is_coded: bool,
-    seed: int,
-) -> Broadcast:
+    rows: CellIndex, cells: CellIndex, nodes: Nodes, search: Search, is_coded: bool, seed: int
+) -> Borders:
     """What the `search` found among the `nodes` of these `rows`, unless a mixture does better."""
-    found = cells, nodes, search, is_coded
-    both = hold_all([(_softened, nodes, search), (_mixture, rows, *found, seed)], "test-mixture")
-    return hold(_borders, *found, *both, name="draw-borders")
-
-
-def _softened(nodes: Nodes, search: Search) -> TopMemberships:
-    return soften(nodes.objective.graph, search.labels, nodes.objective.penalties.n_clusters)
+    table, objective = nodes.table(cells), nodes.objective
+    method: Method = "k-means" if is_coded else "graph"
+    if choice := _mixture(rows, cells, nodes, search, is_coded, seed):
+        method = "ellipsoids" if choice.is_gaussian else method
+        return _with_pieces(choice.mixture, method, choice.labels, search.pieces, table, nodes)
+    top = soften(objective.graph, search.labels, objective.penalties.n_clusters)
+    labels = np.ascontiguousarray(top.clusters[:, 0])
+    return _with_pieces(top.of_rows(nodes.of_row), method, labels, search.pieces, table, nodes)
 
 
 def _mixture(
@@ -67,23 +62,6 @@ def _mixture(
         n_filled = len(np.unique(choice.mixture.labels(rows.table)))
         return choice if n_filled == objective.penalties.n_clusters else None
     return choice
-
-
-def _borders(
-    cells: CellIndex,
-    nodes: Nodes,
-    search: Search,
-    is_coded: bool,
-    top: TopMemberships,
-    choice: Choice | None,
-) -> Borders:
-    table = nodes.table(cells)
-    method: Method = "k-means" if is_coded else "graph"
-    if choice:
-        method = "ellipsoids" if choice.is_gaussian else method
-        return _with_pieces(choice.mixture, method, choice.labels, search.pieces, table, nodes)
-    labels = np.ascontiguousarray(top.clusters[:, 0])
-    return _with_pieces(top.of_rows(nodes.of_row), method, labels, search.pieces, table, nodes)
 
 
 def find_classes(

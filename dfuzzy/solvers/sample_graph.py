@@ -8,9 +8,8 @@ import numpy as np
 from dfuzzy._types import Array
 from dfuzzy.kernels.graph import Graph, neighbor_graph
 from dfuzzy.kernels.kmeans import group_means
+from dfuzzy.kernels.numbers import tiles
 from dfuzzy.kernels.search import CellIndex, sorted_positions
-
-_TILE_ROWS = 2**10
 
 
 class SampleGraph(NamedTuple):
@@ -81,8 +80,7 @@ class SampleGraph(NamedTuple):
         """From each node to its `neighbors`."""
         table = self.node_table()
         squares = np.empty(self.neighbors.shape, table.dtype)
-        for start in range(0, len(table), _TILE_ROWS):
-            tile = slice(start, start + _TILE_ROWS)
+        for tile in tiles(len(table), table.shape[1] * self.neighbors.shape[1]):
             gaps = table[self.neighbors[tile]] - table[tile, None]
             squares[tile] = np.einsum("ijk,ijk->ij", gaps, gaps)
         return np.sqrt(squares, out=squares)

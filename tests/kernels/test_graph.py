@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from dfuzzy.kernels.graph import links_between, neighbor_graph
 from dfuzzy.kernels.kmeans import doubling_seeds, lloyd, plus_plus_seeds
-from dfuzzy.kernels.memberships import one_hot, spread, strongest_labels
+from dfuzzy.kernels.memberships import one_hot, soften, spread, strongest_labels
 from dfuzzy.kernels.nearest import exact_neighbors
 from dfuzzy.kernels.ward import ward_merge
 from dfuzzy.solvers.graphcut.merging import merge_pieces
@@ -53,6 +53,22 @@ def test_spreading_is_a_step_of_the_random_walk(seed, count):
     top = spread(graph, spread(graph, one_hot(labels), count), count)
     expected = walk @ walk @ np.eye(count)[labels]
     np.testing.assert_allclose(top.dense(count, float), expected, atol=1e-6)
+
+
+@given(seeds, st.integers(1, 5))
+def test_softening_is_two_steps_of_the_walk_and_no_wider_than_it_reaches(seed, count):
+    graph, dense = random_graph(np.random.default_rng(seed), n=400, k=4)
+    labels = np.argsort(np.argsort(np.random.default_rng(seed).normal(size=(400, 3))[:, 0]))
+    labels, walk = labels * count // 400, dense / dense.sum(axis=1, keepdims=True)
+    top, expected = soften(graph, labels, count), walk @ walk @ np.eye(count)[labels]
+    np.testing.assert_allclose(top.dense(count, float), expected, atol=1e-6)
+    assert top.values.shape[1] == np.count_nonzero(expected, axis=1).max()
+
+
+def test_softening_spares_a_cluster_that_it_would_dissolve():
+    graph, _ = random_graph(np.random.default_rng(0))
+    labels = (np.arange(150) == 7).astype(int)
+    np.testing.assert_array_equal(soften(graph, labels, 2).dense(2, float), np.eye(2)[labels])
 
 
 @pytest.mark.parametrize(("count", "steps"), [(3, 3), (16, 2), (40, 3), (70, 1)])

@@ -18,7 +18,7 @@ from tests.embedding import reference
 def test_strips_and_tiles_add_up_to_the_dense_sums(
     n, n_hidden, by_degree, small_blocks, monkeypatch
 ):
-    monkeypatch.setattr("dfuzzy.solvers.projection.units._TILE_VALUES", 1)
+    monkeypatch.setattr("dfuzzy.kernels.numbers._TILE_VALUES", 1)
     rng = np.random.default_rng(0)
     table, carried = rng.normal(size=(n, 4)), rng.normal(size=(n, 2))
     units = draw_units((4, n_hidden), "normal", "sigmoid", 2.0, rng)

@@ -17,6 +17,7 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, kept
 from dfuzzy.kernels.kmeans import kmeans, squared_norms
+from dfuzzy.kernels.numbers import tiles
 from dfuzzy.kernels.outliers import measured
 from dfuzzy.solvers.cmeans.coreset import Coreset, draw_coreset
 from dfuzzy.solvers.cmeans.distances import distance_memberships
@@ -111,7 +112,11 @@ def whitenings(shapes: Array) -> Array:
 
 def whitened_squares(table: Array, centers: Array, shapes: Array) -> Array:
     """Each row's squared distance from each centre, by its shape."""
-    pairs = zip(centers, whitenings(shapes), strict=True)
+    return _squares(table, centers, whitenings(shapes))
+
+
+def _squares(table: Array, centers: Array, whitening: Array) -> Array:
+    pairs = zip(centers, whitening, strict=True)
     return np.column_stack([squared_norms((table - center) @ white.T) for center, white in pairs])
 
 
@@ -119,11 +124,15 @@ def shape_distances(
     block: Array, origin: Array, axes: Array, centers: Array, shapes: Array
 ) -> tuple[Array, Array]:
     """Each row's squared distance by each shape, and the square of what lies off the axes."""
-    table = coordinates(block, origin, axes)
-    distances = whitened_squares(table, coordinates(centers, origin, axes), shapes)
-    if len(axes) == block.shape[1]:
-        return distances, np.zeros(len(block))
-    return distances, squared_norms(block - origin - table @ axes)
+    places, whitening = coordinates(centers, origin, axes), whitenings(shapes)
+    distances, beside = np.empty((len(block), len(centers))), np.zeros(len(block))
+    for tile in tiles(*block.shape):
+        offsets = block[tile] - origin.astype(np.float64)
+        table = offsets @ axes.T
+        distances[tile] = _squares(table, places, whitening)
+        if len(axes) < block.shape[1]:
+            beside[tile] = squared_norms(np.subtract(offsets, table @ axes, out=offsets))
+    return distances, beside
 
 
 def measure_ellipsoids(

@@ -13,7 +13,7 @@ from dfuzzy.blocks import block_bounds, run_each, staged
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.eigen import fix_signs, trailing_eigenpairs
 from dfuzzy.kernels.kmeans import squared_norms
-from dfuzzy.kernels.numbers import directions
+from dfuzzy.kernels.numbers import directions, tiles
 from dfuzzy.solvers.projection.scatter import (
     BroadcastGraph,
     EdgeSample,
@@ -21,7 +21,7 @@ from dfuzzy.solvers.projection.scatter import (
     edge_scatter,
     graph_scatter,
 )
-from dfuzzy.solvers.projection.units import Projection, Units, apply_projection, tiles
+from dfuzzy.solvers.projection.units import Projection, Units, apply_projection
 
 RANK_TOL = 1e-12
 _GRAM_ROWS = 2048

@@ -14,7 +14,8 @@ from dfuzzy._types import Array
 from dfuzzy.blocks import Broadcast, Rows, block_bounds, broadcast
 from dfuzzy.kernels.graph import Graph, directed_graph, local_weights
 from dfuzzy.kernels.jit import jit_fast
-from dfuzzy.solvers.projection.units import Units, hidden_rows, tiles
+from dfuzzy.kernels.numbers import tiles
+from dfuzzy.solvers.projection.units import Units, hidden_rows
 
 AFFINITIES = ("local", "global", "binary")
 
@@ -89,6 +90,7 @@ def neighbor_laplacian(distances: Array, neighbors: Array, affinity: str) -> Lap
         scales = distances[:, -1] if affinity == "local" else one_scale
         weights = local_weights(distances, scales, scales[neighbors])
     directed = directed_graph(weights, neighbors)
+    directed.sort_indices()  # which SciPy merges twice as fast
     graph = directed.maximum(directed.T)
     return Laplacian(scipy.sparse.triu(graph, format="csr"), graph.sum(axis=1))
 

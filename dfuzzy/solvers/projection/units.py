@@ -1,19 +1,16 @@
 """Random hidden units, and the linear projections that are learned on top of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dfuzzy._types import Array
-from dfuzzy.kernels.numbers import directions
+from dfuzzy.kernels.numbers import directions, tiles
 from dfuzzy.solvers.reduce.pca import project_block
 
 ACTIVATIONS = ("sigmoid", "sine", "gaussian")
 WEIGHTS = ("normal", "uniform", "positive")
-
-_TILE_VALUES = 2**17  # a tile of activations stays in the second-level cache
-_MIN_TILE_ROWS = 64
 
 
 class Units(NamedTuple):
@@ -67,12 +64,6 @@ def hidden_rows(table: Array, units: Units | None) -> Array:
 def centered_hidden_rows(block: Array, mean: Array, units: Units, dtype: str) -> Array:
     """The activations of ``block - mean``, computed in `dtype`."""
     return _activate(project_block(block, mean, units.weights.T.astype(dtype)), units)
-
-
-def tiles(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows that stay in the cache when each has `width` values."""
-    step = max(_MIN_TILE_ROWS, _TILE_VALUES // width)
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
 def apply_projection(table: Array, carried: Array, projection: Projection) -> Array:

@@ -24,7 +24,7 @@ from dfuzzy.blocks import (
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.eigen import fix_signs, leading_eigenpairs
 from dfuzzy.kernels.kmeans import group_means, squared_distances, squared_norms
-from dfuzzy.kernels.numbers import float_dtype
+from dfuzzy.kernels.numbers import float_dtype, tiles
 from dfuzzy.solvers import constants
 from dfuzzy.solvers.reduce.distinct import distinct_hashes, distinct_rows, row_hashes
 from dfuzzy.solvers.reduce.moments import moments
@@ -94,6 +94,17 @@ def measure_reduced(reduced: Rows, count: int, kernel: Callable[..., Array], *ar
     return gathered.map(_measure, kernel, *args, row_shape=count + 1)
 
 
+class Hints(NamedTuple):
+    """What a reduction can be told about the features that it is fitted to."""
+
+    whiten: float | None = None
+    """The exponent of a partial whitening. With one, cut rows are scaled to one length too."""
+    noise: Array | None = None
+    """A network's features of some images of noise."""
+    changes: Array | None = None
+    """What some rows undergo though their samples stay alike. They decide the whitening."""
+
+
 class ReducedTable(NamedTuple):
     """The distinct rows of some data, reduced."""
 
@@ -124,15 +135,12 @@ def reduced_table(
     rows: Rows,
     n_components: int,
     seed: int,
-    whiten: float | None = None,
     training: Rows | None = None,
-    noise: Array | None = None,
-    changes: Array | None = None,
+    hints: Hints | None = None,
 ) -> ReducedTable:
     """Reduce `rows`, which may be costly to make, and put the distinct ones in one table.
 
     Where rows are a map of others, `training` can be that map of their `training_rows`.
-    For `changes`, see `fit_reduction`.
     """
     rng = np.random.default_rng(seed)
     with progress.stage("reading" if rows.lineage.is_source else "features"):
@@ -142,9 +150,7 @@ def reduced_table(
             np.sort(rng.permutation(firsts)[: constants.TRAINING_ROWS])
         ).cache()
     with progress.stage("reducing"):
-        reduction = fit_reduction(
-            _without_extreme_rows(distinct.flat()), n_components, seed, whiten, noise, changes
-        )
+        reduction = fit_reduction(_without_extreme_rows(distinct.flat()), n_components, seed, hints)
         whole = sample if len(sample) == len(rows) else rows
         del sample, distinct
         found = hold(_distinct, whole.map(_reduce_and_hash, reduction), name="reduce-rows")
@@ -254,18 +260,10 @@ def reduced_rows(rows: Rows, n_components: int, seed: int) -> tuple[Reduction, R
 
 
 def fit_reduction(
-    rows: Rows,
-    n_components: int,
-    seed: int,
-    whiten: float | None = None,
-    noise: Array | None = None,
-    changes: Array | None = None,
+    rows: Rows, n_components: int, seed: int, hints: Hints | None = None
 ) -> Reduction:
-    """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns.
-
-    With `whiten`, the exponent of a partial whitening, cut rows are scaled to one length too.
-    `changes`, which some rows undergo though their samples stay alike, decide that whitening.
-    """
+    """Learn, in one pass, how to centre `rows` and cut them to at most `n_components` columns."""
+    whiten, noise, changes = hints or Hints()
     if rows.width <= n_components:
         _, mean, variances = moments(rows.flat())
         return Reduction(mean, None, _power_of_two(float(variances.sum())))
@@ -340,10 +338,9 @@ def _standardize(block: Array, mean: Array, unit: float) -> Array:
 
 def reaches(block: Array, origin: Array) -> Array:
     """Each row's largest difference from `origin`. Unlike a sum of squares, it cannot overflow."""
-    step = max(1, 2**16 // block.shape[1])
-    tiles = (block[start : start + step] for start in range(0, len(block), step))
     with np.errstate(over="ignore"):
-        return np.concatenate([np.abs(tile - origin).max(axis=1) for tile in tiles])
+        parts = [np.abs(block[tile] - origin).max(axis=1) for tile in tiles(*block.shape)]
+    return np.concatenate(parts)
 
 
 def inlier_rows(distances: Array) -> Array:
