@@ -37,10 +37,10 @@ MODELS: dict[str, Callable[[], Any]] = {
 }
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """The least of up to three times."""
+def cpu_seconds(work: Callable[[], object], fewest: int = 1) -> float:
+    """The least of `fewest` to three times."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < LEAST_SECONDS:
+    while len(times) < fewest or (len(times) < 3 and sum(times) < LEAST_SECONDS):
         began = time.process_time()
         work()
         times.append(time.process_time() - began)
@@ -51,7 +51,9 @@ def measure(name: str, table: Array) -> tuple[float, float]:
     """The seconds to fit, and to predict or transform."""
     model = MODELS[name]()
     fit = cpu_seconds(partial(model.fit, table))
-    return fit, cpu_seconds(partial(getattr(model, "predict", None) or model.transform, table))
+    apply = getattr(model, "predict", None) or model.transform
+    # A virtual machine is slow to give memory the first time, so every size gets a second go.
+    return fit, cpu_seconds(partial(apply, table), fewest=2)
 
 
 def main() -> None:
