@@ -33,6 +33,7 @@ from dfuzzy.blocks import (
 )
 from dfuzzy.blocks.inputs import RawTable, rows_in
 from dfuzzy.blocks.lasting import is_spilled, mapped_lazily, must_last
+from dfuzzy.blocks.memory import most_rows
 from dfuzzy.blocks.stages import current_workspace
 from dfuzzy.blocks.tables import table_rows
 from dfuzzy.blocks.tasks import cancelling_on_error
@@ -54,7 +55,6 @@ _CARRIED = "dfuzzy_source"
 _SAVED_FRACTION = 8  # of that size, above which a result is better written by tasks
 _LABEL_BYTES = 6  # an int32, and its narrow form twice
 _SCORED_ROWS = 1_500
-_SCORED_VALUES = 2**25
 _REDUCED_WIDTH = 64
 _GRAPH_ROW_BYTES = 170
 
@@ -306,7 +306,7 @@ class FuzzyClusterer(ClusterMixin, BlockEstimator):  # type: ignore[misc]
         curved clusters score well too. It can compare counts of clusters.
         """
         rows = self._new_rows(X)
-        most = min(_SCORED_ROWS, _SCORED_VALUES // rows.width + 1)
+        most = min(_SCORED_ROWS, most_rows(rows.width))
         rows = rows.subset(rows.sample_indices(most, np.random.default_rng(0))).cache()
         labels = _label_rows(self._memberships(rows)).collect("score")
         with single_threaded_blas():

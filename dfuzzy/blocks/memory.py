@@ -1,4 +1,4 @@
-"""Refuse a job that the driver or a worker is too small for."""
+"""What the driver and a worker have room for. A job that needs more is refused."""
 
 from dfuzzy.blocks.rows import Rows
 from dfuzzy.blocks.tasks import worker_sizes
@@ -8,6 +8,7 @@ _LIBRARY_BYTES = 350 * 10**6
 _BLOCKS_A_THREAD = 4  # the input, its floats, the output and the next input
 _USABLE_FRACTION = 0.8  # above this, Dask pauses a worker
 _SMALL_BYTES = 10**8
+_MOST_VALUES = 2**25
 
 
 def check_memory(rows: Rows, broadcast_bytes: int, answer_bytes: int) -> None:
@@ -40,3 +41,8 @@ def own_memory() -> int:
     from distributed.system import memory_limit  # slow to load, so small jobs do not ask
 
     return int(memory_limit())
+
+
+def most_rows(width: int) -> int:
+    """How many rows of this width the driver takes for a picture, a score or a description."""
+    return max(3, _MOST_VALUES // width)

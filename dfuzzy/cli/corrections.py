@@ -11,6 +11,7 @@ from dfuzzy import progress
 from dfuzzy._types import Array
 from dfuzzy.blocks import Samples
 from dfuzzy.blocks.lasting import saving_at_once
+from dfuzzy.blocks.memory import most_rows
 from dfuzzy.cli.compute import Compute
 from dfuzzy.cli.display import measure
 from dfuzzy.cli.jobs import observing
@@ -18,7 +19,7 @@ from dfuzzy.description.frame import MOST_LINES, summarise_fit
 from dfuzzy.errors import InputError
 from dfuzzy.io.edits import Edits, read_edits
 from dfuzzy.pipeline import final_step, steps
-from dfuzzy.results.answer import Answer, most_rows
+from dfuzzy.results.answer import Answer
 from dfuzzy.results.export import write_columns
 from dfuzzy.results.output import check_apart, check_output
 from dfuzzy.results.reopening import input_beyond_graph, input_of

@@ -134,7 +134,7 @@ def measure(result: Result, tally: Tally, truth: Array | None) -> dict[str, Any]
         mean = float(np.average(figures["stability"], weights=figures["sizes"]))
         figures |= {"mean_stability": mean, "clear": mean >= _CLEAR}
     if groups := result.new_groups():
-        figures["new_samples"] = [result.ids_of(rows[:_LISTED_NEW_SAMPLES]) for rows in groups]
+        figures["new_samples"] = result.ids_of([rows[:_LISTED_NEW_SAMPLES] for rows in groups])
     if truth is not None:
         labels = result.arrays["labels"].read()
         figures["scores"] = {

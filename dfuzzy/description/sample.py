@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dfuzzy._types import Array
+from dfuzzy.blocks.memory import most_rows
 from dfuzzy.description.cells import Cells, Table
 from dfuzzy.parameters import check_row_count
 from dfuzzy.solvers.strata import draw_from_clusters
 
 MOST_ROWS = 20_000
-_MOST_VALUES = 2**25
 _MOST_BLOCKS = 32
 _ROWS_A_CLUSTER = 100
 
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
         check_row_count(len(table.rows), labels)
         ranges, count = list(table.rows.ranges), int(labels.max()) + 1
         tallies = np.array([np.bincount(labels[a:b], minlength=count) for a, b in ranges])
-        size = min(most, max(2, _MOST_VALUES // table.rows.width))
+        size = min(most, most_rows(table.rows.width))
         blocks = range(len(ranges)) if size >= len(labels) else _blocks(tallies)
         pool = np.concatenate([np.arange(*ranges[block]) for block in blocks])
         numbers = np.sort(pool[draw_from_clusters(labels[pool], size, _ROWS_A_CLUSTER)])

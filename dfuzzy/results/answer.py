@@ -16,13 +16,13 @@ from dfuzzy.assignment import cluster_sizes
 from dfuzzy.blocks import Rows, as_rows
 from dfuzzy.blocks.chunks import read_rows
 from dfuzzy.blocks.inputs import as_unchecked_rows
+from dfuzzy.blocks.memory import most_rows
 from dfuzzy.errors import InputError
+from dfuzzy.kernels.kmeans import draw_rows
 from dfuzzy.parameters import check_row_count
 from dfuzzy.pipeline import cluster_names, final_step, pretrained_features, steps, table_features
 from dfuzzy.results.result import Ranking, Result, ranked
 from dfuzzy.solvers.sample_graph import SampleGraph
-
-_MOST_VALUES = 2**25
 
 
 class Examples(NamedTuple):
@@ -165,12 +165,6 @@ def smallest(values: Array, count: int) -> Array:
     return np.argsort(values, kind="stable")[:count]
 
 
-def most_rows(width: int) -> int:
-    """How many rows of this width one picture may hold in memory."""
-    return max(3, _MOST_VALUES // width)
-
-
 def drawn(numbers: Array, most: int, width: int = 1) -> Array:
     """At most `most` of `numbers`, or fewer if the rows are wide: at random, but always alike."""
-    count = min(len(numbers), most, most_rows(width))
-    return np.sort(np.random.default_rng(0).choice(numbers, count, replace=False))
+    return np.sort(draw_rows(numbers, min(most, most_rows(width)), np.random.default_rng(0)))

@@ -184,15 +184,15 @@ class Result:
         """The names of the rows, if they have any."""
         return self.arrays["ids"].read() if "ids" in self.arrays else None
 
-    def ids_of(self, rows: Array) -> list[Any]:
-        """The names of some ascending rows, or else their numbers. Only their chunks are read."""
+    def ids_of(self, groups: list[Array]) -> list[list[Any]]:
+        """The names of the rows of each group, or their numbers. Only their chunks are read."""
         if "ids" not in self.arrays:
-            return list(rows.tolist())
-        ids, found = self.arrays["ids"], []
+            return [rows.tolist() for rows in groups]
+        ids, wanted, names = self.arrays["ids"], np.concatenate(groups), dict[int, Any]()
         for start, stop in pairwise(ids.chunk_bounds):
-            if len(own := rows[(start <= rows) & (rows < stop)]):
-                found += ids.read(start, stop)[own - start].tolist()
-        return found
+            if len(own := wanted[(start <= wanted) & (wanted < stop)]):
+                names |= zip(own, ids.read(start, stop)[own - start].tolist(), strict=True)
+        return [[names[row] for row in rows] for rows in groups]
 
     def new_groups(self) -> list[Array]:
         """The rows of each new group that a prediction found."""

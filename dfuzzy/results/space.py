@@ -9,9 +9,10 @@ from sklearn.utils import get_tags
 
 from dfuzzy._types import Array
 from dfuzzy.blocks import Rows, as_rows
+from dfuzzy.blocks.memory import most_rows
 from dfuzzy.features import MeanImputer
 from dfuzzy.pipeline import pretrained_features, steps
-from dfuzzy.results.answer import Answer, most_rows
+from dfuzzy.results.answer import Answer
 from dfuzzy.solvers.layout import ANCHORS, Layout, lay_out
 from dfuzzy.solvers.sample_graph import SampleGraph
 from dfuzzy.solvers.strata import draw_from_clusters

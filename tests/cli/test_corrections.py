@@ -101,7 +101,7 @@ def test_a_merge_outlasts_a_night_without_it_and_spares_a_new_class(dfuzzy):
 
 @pytest.mark.parametrize("options", ["", "--set max_fit_samples=30", "--method kmeans"])
 def test_export_adds_duplicates_features_and_the_map(dfuzzy, options, monkeypatch):
-    monkeypatch.setattr("dfuzzy.results.answer._MOST_VALUES", 75)  # so the rows come in two parts
+    monkeypatch.setattr("dfuzzy.blocks.memory._MOST_VALUES", 75)  # so the rows come in two parts
     y = groups("x.csv", [20, 20])
     pd.read_csv("x.csv").iloc[[*range(39), 21]].assign(id=range(40)).to_csv("x.csv", index=False)
     dfuzzy(f"cluster x.csv -k 2 -o a.zarr {options}")

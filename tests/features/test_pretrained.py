@@ -228,6 +228,35 @@ def test_features_are_cached_by_size_pooling_and_precision(network, tmp_path):
     assert embedded(precision="int8") == 0
 
 
+def test_float32_features_are_found_where_the_first_release_kept_them(network, tmp_path):
+    with dfuzzy.workspace(tmp_path):
+        features = PretrainedFeatures(precision="float32").fit(PHOTOS)
+        features._cache().apply(network, PHOTOS)
+        network.batches.clear()
+        features.transform(PHOTOS)
+    assert network.batches == []
+
+
+def test_a_prediction_too_large_to_keep_claims_no_reuse(network, tmp_path, monkeypatch):
+    monkeypatch.setattr("dfuzzy.features.pretrained.cache_budget", lambda: 0)
+    embedded_by_a_fit(network, PHOTOS[:40], tmp_path)
+    features = PretrainedFeatures().fit(PHOTOS)
+    with dfuzzy.workspace(tmp_path) as workspace, features.predicting(50):
+        features.transform(PHOTOS[40:])
+    assert workspace.reused == []
+
+
+def test_copies_of_a_photo_give_one_change(network, monkeypatch):
+    monkeypatch.setattr("dfuzzy.features.pretrained._FEWEST_VIEWS", 1)
+    photos = np.random.default_rng(0).integers(256, size=(50, 10, 10, 3), dtype="uint8")
+    once, thrice = (
+        PretrainedFeatures().fit_rows_and_changes(np.tile(photos, (copies, 1, 1, 1)))[1]
+        for copies in (1, 3)
+    )
+    assert len(once) > 1
+    np.testing.assert_array_equal(once, thrice)
+
+
 def test_only_the_default_model_gets_the_tuned_settings(network):
     assert set(PretrainedFeatures().fit(PHOTOS).settings_) == {"image_size", "pooling", "precision"}
     assert PretrainedFeatures("me/other").fit(PHOTOS).settings_ == {}

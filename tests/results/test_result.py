@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 import dfuzzy
 from dfuzzy import FuzzyCMeans, InputError, cluster, embedding, features, load, save
 from dfuzzy.results.models import MIGRATIONS, STORED_CLASSES
+from dfuzzy.results.result import Result
 from tests.helpers import blobs
 
 X, _ = blobs()
@@ -181,3 +182,14 @@ def test_ids_come_from_what_was_fitted_and_survive_saving_again(tmp_path):
     assert stored_ids(steps) is None
     assert stored_ids(steps.fit(frame.reset_index(drop=True))) is None
     assert stored_ids(FuzzyCMeans(3).fit(frame).partial_fit(frame[100:])) == names[100:]
+
+
+def test_the_ids_of_groups_come_from_their_chunks(tmp_path, small_blocks):
+    model = dfuzzy.FuzzyCMeans(2, random_state=0).fit(np.arange(600.0)[:, None])
+    groups = [np.array([599, 3]), np.array([300])]
+    dfuzzy.save(model, tmp_path / "plain.zarr")
+    assert Result.open(tmp_path / "plain.zarr").ids_of(groups) == [[599, 3], [300]]
+    dfuzzy.save(model, tmp_path / "named.zarr", ids=[f"row {row}" for row in range(600)])
+    result = Result.open(tmp_path / "named.zarr")
+    assert len(result.arrays["ids"].chunk_bounds) > 2
+    assert result.ids_of(groups) == [["row 599", "row 3"], ["row 300"]]
