@@ -76,6 +76,7 @@ def run_case(case: Case, data: Path, source: Path) -> list[object]:
     summary, trace = map(json.loads, run.output.splitlines())
     print(case, *summary["warnings"], "\ntasks of each worker:", *trace["tasks"])
     print("their seconds:", *(f"{seconds:.1f}" for seconds in trace["work"]))
+    print("most serial seconds:", trace["serial"])
     print("MB sent:", {kind: size // 10**6 for kind, size in trace["sent"].items() if size > 10**6})
     stages = [
         [stage, f"{seconds:.1f}", tasks, f"{sent / 1e6:.0f}"]

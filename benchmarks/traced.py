@@ -59,13 +59,20 @@ class Trace(logging.Handler):
 
     def figures(self) -> dict[str, Any]:
         """More workers cannot shorten the time when none is busy, nor each step's longest task."""
+        from dask.utils import key_split
+
         busy, end, longest = 0.0, 0.0, defaultdict[str, float](float)
-        work = defaultdict[str, float](float)
+        work, serial = defaultdict[str, float](float), Counter[str]()
+        started = psutil.Process().create_time()
         for start, stop, group, worker in sorted(self.tasks):
             work[worker] += stop - start
+            serial[f"before {key_split(group)}"] += max(start - (end or started), 0)
             busy, end = busy + max(stop - max(start, end), 0), max(stop, end)
             longest[group] = max(longest[group], stop - start)
+        for group, seconds in longest.items():
+            serial[key_split(group)] += seconds
         return {
+            "serial": {step: round(seconds, 1) for step, seconds in serial.most_common(12)},
             "busy": busy,
             "longest": sum(longest.values()),
             "work": sorted(work.values()),

@@ -213,7 +213,7 @@ def _spread_strips(
 def soften(graph: Graph, labels: Array, count: int) -> TopMemberships:
     """Spread labels along the symmetric graph, short of a step that takes half a cluster's rows.
 
-    The result is only as wide as the most clusters that reach a row, as it travels with a model.
+    The result travels with a model, so it has no column that is all zeros.
     """
     memberships, sizes = one_hot(labels), np.bincount(labels, minlength=count)
     own = memberships.clusters[:, 0]

@@ -10,12 +10,12 @@ from dfuzzy._types import Array
 from dfuzzy.errors import InputError, MissingValueError
 
 _TILE_VALUES = 2**17  # a tile stays in the second-level cache
-_MIN_TILE_ROWS = 64
+_PRODUCT_ROWS = 64  # with fewer, a matrix product is slow
 
 
-def tiles(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows that stay in the cache when each has `width` values."""
-    step = max(_MIN_TILE_ROWS, _TILE_VALUES // width)
+def tiles(n_rows: int, width: int, fewest: int = _PRODUCT_ROWS) -> Iterator[slice]:
+    """Runs of rows that stay in the cache when each has `width` values, or else of `fewest`."""
+    step = max(fewest, _TILE_VALUES // width)
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 

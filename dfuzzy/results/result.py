@@ -186,7 +186,7 @@ class Result:
 
     def ids_of(self, groups: list[Array]) -> list[list[Any]]:
         """The names of the rows of each group, or their numbers. Only their chunks are read."""
-        if "ids" not in self.arrays:
+        if not groups or "ids" not in self.arrays:
             return [rows.tolist() for rows in groups]
         ids, wanted, names = self.arrays["ids"], np.concatenate(groups), dict[int, Any]()
         for start, stop in pairwise(ids.chunk_bounds):

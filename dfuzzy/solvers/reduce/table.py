@@ -339,7 +339,7 @@ def _standardize(block: Array, mean: Array, unit: float) -> Array:
 def reaches(block: Array, origin: Array) -> Array:
     """Each row's largest difference from `origin`. Unlike a sum of squares, it cannot overflow."""
     with np.errstate(over="ignore"):
-        parts = [np.abs(block[tile] - origin).max(axis=1) for tile in tiles(*block.shape)]
+        parts = [np.abs(block[tile] - origin).max(axis=1) for tile in tiles(*block.shape, 1)]
     return np.concatenate(parts)
 
 
