@@ -19,6 +19,7 @@ from dfuzzy.cluster.kept_graph import GraphKeeper
 from dfuzzy.errors import InputError
 from dfuzzy.features.choice import (
     choose_features,
+    is_network,
     network_rows,
     taken_input,
     text_neighbors,
@@ -26,6 +27,7 @@ from dfuzzy.features.choice import (
 )
 from dfuzzy.features.table import TableFeatures
 from dfuzzy.kernels.kmeans import draw_rows
+from dfuzzy.neighbors.duplicates import snapped
 from dfuzzy.neighbors.far_rows import Gathered, rare_groups
 from dfuzzy.neighbors.index import hold_index
 from dfuzzy.neighbors.linking import Linked, Linker
@@ -48,7 +50,13 @@ from dfuzzy.solvers.mixture.gaussians import Mixture
 from dfuzzy.solvers.outcome import best_counts
 from dfuzzy.solvers.reduce.distinct import fillable_count
 from dfuzzy.solvers.reduce.drawing import draw_samples
-from dfuzzy.solvers.reduce.table import Hints, cluster_metric, in_metric, reduced_table
+from dfuzzy.solvers.reduce.table import (
+    Hints,
+    cluster_metric,
+    in_metric,
+    measure_reduced,
+    reduced_table,
+)
 from dfuzzy.solvers.rivals import fit_rivals, judge
 from dfuzzy.solvers.votes import VotedModel
 
@@ -214,7 +222,15 @@ class FuzzyGraphClustering(GraphKeeper):
 
     def _placed(self, described: Rows, model: VotedModel | Broadcast) -> Rows:
         """Each row's memberships, piece and distance."""
-        return self.reduction_.measure(described, self.n_clusters_ + 1, place, model)
+        reduced = self._reduced_features(described)
+        return measure_reduced(reduced, self.n_clusters_ + 1, place, model)
+
+    def _reduced_features(self, described: Rows) -> Rows:
+        reduced = super()._reduced_features(described)
+        # Another device rounds a network's features otherwise. Format 1 has no graph.
+        if is_network(self.features_) and hasattr(self, "graph_"):
+            return reduced.map(snapped, self.graph_.cells, self.graph_.scales)
+        return reduced
 
     def _check_parameters(self, rows: Rows) -> int | None:
         """The count of clusters, or None if it is to be found."""

@@ -32,15 +32,16 @@ class ReducedClusterer(FuzzyClusterer):
 
     def measured_rows(self, rows: Rows) -> Rows:
         """Each row's memberships, then its distance from the model, lazily."""
-        return self.reduction_.measure(
-            self._described(rows), self.n_clusters_, _measure, self.model_
-        )
+        return measure_reduced(self._reduced(rows), self.n_clusters_, _measure, self.model_)
 
     def _edited_rows(self, rows: Rows) -> Rows:
         return self._edited(self._reduced(rows))
 
     def _reduced(self, rows: Rows) -> Rows:
-        return self.reduction_.with_residuals(self._described(rows))
+        return self._reduced_features(self._described(rows))
+
+    def _reduced_features(self, described: Rows) -> Rows:
+        return self.reduction_.with_residuals(described)
 
     def _edited(self, reduced: Rows) -> Rows:
         # As one argument, the graph that they share travels once.

@@ -70,8 +70,13 @@ def whitening(features: BlockTransformer | None) -> float | None:
     """
     if isinstance(features, GradientFeatures):
         return constants.WHITENING
-    is_network = isinstance(features, PretrainedFeatures) and features.model_ is not None
-    return 0.0 if is_network or _are_of_texts(features) else None
+    return 0.0 if is_network(features) else None
+
+
+def is_network(features: BlockTransformer | None) -> bool:
+    """Whether all of these fitted `features` come from a pretrained network."""
+    is_named = isinstance(features, PretrainedFeatures) and features.model_ is not None
+    return is_named or _are_of_texts(features)
 
 
 def text_neighbors(features: BlockTransformer | None, n_rows: int, count: int | None) -> int:

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dfuzzy._types import Array
 from dfuzzy.kernels.kmeans import squared_norms
+from dfuzzy.kernels.search import CellIndex, query
 from dfuzzy.solvers.sample_graph import SampleGraph
 
 # How many steps of the neighbours' distances a near-copy lies within them. Saving an image again
@@ -27,6 +28,17 @@ def copy_groups(graph: SampleGraph, are_images: bool) -> list[Array]:
         is_apart = squared_norms(graph.cells.table - graph.node_table()[nodes]) > radii[nodes] ** 2
         groups[is_apart] = n_nodes + np.flatnonzero(is_apart)
     return grouped(graph.rows, groups[graph.positions], fewest=2)
+
+
+def snapped(reduced: Array, cells: CellIndex, scales: Array) -> Array:
+    """Rows with residuals, each moved onto a row of `cells` that it is within half a scale of.
+
+    In a network's many dimensions, other samples hardly ever come so near.
+    """
+    distances, positions = (found[:, 0] for found in query(reduced[:, :-1], cells, 1))
+    moved, is_copy = reduced.copy(), 2 * distances < scales[positions]
+    moved[is_copy, :-1] = cells.table[positions[is_copy]]
+    return moved
 
 
 def grouped(rows: Array, groups: Array, fewest: int) -> list[Array]:

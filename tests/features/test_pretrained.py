@@ -257,6 +257,20 @@ def test_copies_of_a_photo_give_one_change(network, monkeypatch):
     np.testing.assert_array_equal(once, thrice)
 
 
+def test_fitted_photos_keep_their_memberships_on_another_device(network, monkeypatch):
+    rng, numbers = np.random.default_rng(0), np.arange(240)
+    features = rng.normal(size=(240, 40)) + 0.3 * rng.normal(size=(4, 40))[numbers % 4]
+    monkeypatch.setattr(Network, "__call__", lambda _, images: features[images[:, 0, 0, 0] % 240])
+    photos = np.zeros((240, 2, 2, 3), "uint8")
+    photos[..., 0] = numbers[:, None, None]
+    model = FuzzyGraphClustering(4, random_state=0).fit(photos[:200])
+    features += 0.1 * rng.normal(size=features.shape)
+    memberships = model.predict_proba(photos)
+    np.testing.assert_allclose(memberships[:200], model.memberships_, atol=1e-5)
+    del model.graph_  # without which no photo is moved
+    np.testing.assert_array_equal(model.predict_proba(photos)[200:], memberships[200:])
+
+
 def test_only_the_default_model_gets_the_tuned_settings(network):
     assert set(PretrainedFeatures().fit(PHOTOS).settings_) == {"image_size", "pooling", "precision"}
     assert PretrainedFeatures("me/other").fit(PHOTOS).settings_ == {}
