@@ -6,6 +6,7 @@ It runs on MNIST, or with ``--small`` on the 150 rows of Iris.
 import compileall
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from benchmarks.common import spectral_peer
 np.save(sys.argv[2], spectral_peer(np.load(sys.argv[1])["X"], 10))
 """
 
+FIRST_RUNS = 3
 SMALL_PEER = """
 import sys
 import numpy as np
@@ -96,12 +98,14 @@ def time_small_job(repeats: int, before: Path | None) -> None:
         np.save(array, load_iris().data)
         np.savetxt(table, load_iris().data, "%.1f", ",")
 
+        def cache_of(home: Path) -> Path:
+            return Path(scratch, f"compiled-{[*homes.values()].index(home)}")
+
         def seconds(*command: object, home: Path) -> float:
             # A folder of its own holds no stages. Watching its memory would slow so short a run.
-            cache = Path(scratch, f"compiled-{[*homes.values()].index(home)}")
             settings = os.environ | {
                 "PYTHONPATH": str(home.resolve()),
-                "NUMBA_CACHE_DIR": str(cache),
+                "NUMBA_CACHE_DIR": str(cache_of(home)),
             }
             folder, began = tempfile.mkdtemp(dir=scratch), time.perf_counter()
             words = [sys.executable, *map(str, command)]
@@ -111,18 +115,24 @@ def time_small_job(repeats: int, before: Path | None) -> None:
         def ours(data: Path, home: Path) -> float:
             return seconds("-m", "dfuzzy", "cluster", data, "-k3", "-o", "out.zarr", home=home)
 
-        lines = []
-        for name, home in homes.items():
-            first, line = ours(table, home), [name]
-            for data in table, array:
-                pairs = [
-                    (ours(data, home), seconds("-c", SMALL_PEER, data, home=home))
-                    for _ in range(repeats)
-                ]
-                warm, peer = np.min(pairs, axis=0)
-                line += [f"{first - warm:.1f}"] * (data is table)
-                line += [f"{warm:.2f}", f"{warm / peer:.2f}"]
-            lines.append(line)
+        def first(home: Path) -> float:
+            shutil.rmtree(cache_of(home), ignore_errors=True)
+            return ours(table, home)
+
+        def warm(data: Path) -> list[float]:
+            peer = seconds("-c", SMALL_PEER, data, home=homes["dfuzzy"])
+            return [*(ours(data, home) for home in homes.values()), peer]
+
+        # All take turns, as the machine's speed drifts.
+        firsts = np.median([list(map(first, homes.values())) for _ in range(FIRST_RUNS)], axis=0)
+        times = np.median([[warm(table), warm(array)] for _ in range(repeats)], axis=0)
+    lines = [
+        [
+            *(name, f"{firsts[at] - times[0, at]:.1f}"),
+            *(f"{figure:.2f}" for own in times for figure in (own[at], own[at] / own[-1])),
+        ]
+        for at, name in enumerate(homes)
+    ]
     titles = ["CSV, seconds", "Ratio to peer", ".npy, seconds", "Ratio to peer"]
     print_table(["Run", "A first run adds, seconds", *titles], lines)
 
