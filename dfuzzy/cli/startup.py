@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from subprocess import DEVNULL
-from types import ModuleType
-from typing import Any
+from types import ModuleType, SimpleNamespace
+from typing import Any, cast
 
 _YOUNG_OBJECTS = 50_000
 # scikit-learn loads these at once, in over half of its time, for functions that no job calls.
@@ -42,10 +42,27 @@ def loading(*, cuts_graph: bool) -> Iterator[None]:
             _compile_ahead()
         with _put_off([name for name in _SELDOM_USED if name not in sys.modules]):
             import sklearn.pipeline  # noqa: F401
+        if "pandas" not in sys.modules:
+            _hide_pandas_from_arrow()
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _hide_pandas_from_arrow() -> None:
+    """Arrow loads pandas to see if its first list is a series, and asks again only for a frame."""
+    import pyarrow as pa
+
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := cast(Any, SimpleNamespace(find_spec=find_spec)))
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _compile_ahead() -> None:

@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 from dfuzzy import FuzzyCMeans, load
+from dfuzzy.cli import run
 from tests.helpers import blobs
 
 pytestmark = pytest.mark.services  # they start processes
@@ -57,7 +59,19 @@ def test_workers_start_under_a_long_temporary_folder(tmp_path):
 
 
 def test_a_run_on_threads_loads_only_the_libraries_that_it_uses(folder):
-    assert not imported_by(*FCM) & {"dask_ml", "distributed", "pandas", "scipy.stats"}
+    # The log names an import that was refused as well, so look for what pandas itself imports.
+    unused = {"dask_ml", "distributed", "pandas.core", "scipy.stats"}
+    assert not imported_by(*FCM) & unused
     np.savetxt("blobs.csv", blobs()[0], delimiter=",")
-    table = ["cluster", "blobs.csv", "-k3", "--method=fcm", "-o", "csv.zarr"]
-    assert "distributed" not in imported_by(*table)
+    assert not imported_by("cluster", "blobs.csv", "-k3", "--method=fcm", "-o", "csv.zarr") & unused
+
+
+def test_a_frame_is_read_as_in_python_though_arrow_found_no_pandas_at_first(folder):
+    X, y = blobs()
+    frame = pd.DataFrame({"x": X[:, 0], "kind": np.array(["a", "b", None])[y % 3]})
+    frame["day"] = pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(X[:, 1].round(), "D")
+    frame.astype({"kind": "category"}).to_parquet("table.parquet")
+    line = ["cluster", "table.parquet", "-k3", "-o"]
+    assert "pandas.core" in imported_by(*line, "own.zarr", "--workspace=none")
+    assert run([*line, "guest.zarr", "--workspace=none"]) == 0
+    assert_array_equal(load("own.zarr").memberships_, load("guest.zarr").memberships_)
