@@ -1,10 +1,12 @@
-"""When the C library of a Dask worker gives freed memory back. Only glibc has these controls."""
+"""When the C library gives the freed memory of tasks back. Only glibc has these controls."""
 
 import ctypes
 import os
 import platform
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 _DASK_TRIM_THRESHOLD = "65536"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from mallopt(3)
@@ -20,6 +22,9 @@ def reuse_freed_memory() -> None:
     if os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASK_TRIM_THRESHOLD and (glibc := _glibc()):
         glibc.mallopt(_M_MMAP_THRESHOLD, _REUSED_BYTES)
         glibc.mallopt(_M_TRIM_THRESHOLD, 2 * _REUSED_BYTES)
+    else:
+        # Unless they were set, glibc raises its thresholds to suit the largest array yet freed.
+        np.empty(_REUSED_BYTES - 2**16, np.uint8)
 
 
 def return_freed_memory() -> None:

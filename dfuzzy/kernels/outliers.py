@@ -55,7 +55,7 @@ def measure_from_centers(
     """
     memberships = memberships_of(block, centers, *args)
     labels, squares = memberships.argmax(axis=1), np.empty(len(block))
-    for tile in tiles(*block.shape, 1):
+    for tile in tiles(len(block), block.shape[1], fewest=1):
         gaps = block[tile] - centers[labels[tile]]
         squares[tile] = np.einsum("ij,ij->i", gaps, gaps)
         if (partial := np.flatnonzero(np.isnan(squares[tile]))).size:

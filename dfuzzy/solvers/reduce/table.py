@@ -338,9 +338,9 @@ def _standardize(block: Array, mean: Array, unit: float) -> Array:
 
 def reaches(block: Array, origin: Array) -> Array:
     """Each row's largest difference from `origin`. Unlike a sum of squares, it cannot overflow."""
+    runs = tiles(len(block), block.shape[1], fewest=1)
     with np.errstate(over="ignore"):
-        parts = [np.abs(block[tile] - origin).max(axis=1) for tile in tiles(*block.shape, 1)]
-    return np.concatenate(parts)
+        return np.concatenate([np.abs(block[run] - origin).max(axis=1) for run in runs])
 
 
 def inlier_rows(distances: Array) -> Array:
