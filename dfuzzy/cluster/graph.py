@@ -229,7 +229,7 @@ class FuzzyGraphClustering(GraphKeeper):
         reduced = super()._reduced_features(described)
         # Another device rounds a network's features otherwise. Format 1 has no graph.
         if is_network(self.features_) and hasattr(self, "graph_"):
-            return reduced.map(snapped, self.graph_.cells, self.graph_.scales)
+            return reduced.map(snapped, self.graph_.cells)
         return reduced
 
     def _check_parameters(self, rows: Rows) -> int | None:

@@ -30,14 +30,14 @@ def copy_groups(graph: SampleGraph, are_images: bool) -> list[Array]:
     return grouped(graph.rows, groups[graph.positions], fewest=2)
 
 
-def snapped(reduced: Array, cells: CellIndex, scales: Array) -> Array:
-    """Rows with residuals, each moved onto a row of `cells` that it is within half a scale of.
+def snapped(reduced: Array, cells: CellIndex) -> Array:
+    """Rows with residuals, each moved onto a row of `cells` that is twice as near as any other.
 
-    In a network's many dimensions, other samples hardly ever come so near.
+    In a network's many dimensions, only the same sample or a near-copy stands out so.
     """
-    distances, positions = (found[:, 0] for found in query(reduced[:, :-1], cells, 1))
-    moved, is_copy = reduced.copy(), 2 * distances < scales[positions]
-    moved[is_copy, :-1] = cells.table[positions[is_copy]]
+    distances, positions = query(reduced[:, :-1], cells, min(2, len(cells.table)))
+    moved, is_copy = reduced.copy(), 2 * distances[:, 0] < distances[:, -1]
+    moved[is_copy, :-1] = cells.table[positions[is_copy, 0]]
     return moved
 
 
