@@ -13,6 +13,7 @@ from dfuzzy.solvers.sample_graph import SampleGraph
 # moves it nearly as far as chance brings another. A table's rows differ by far less.
 _STEPS_FOR_IMAGES = 15
 _STEPS_FOR_TABLES = 30
+_MOST_ROUNDING = 0.1  # how far 8-bit layers move a reduced photo; a text moves less
 
 
 def copy_groups(graph: SampleGraph, are_images: bool) -> list[Array]:
@@ -31,12 +32,13 @@ def copy_groups(graph: SampleGraph, are_images: bool) -> list[Array]:
 
 
 def snapped(reduced: Array, cells: CellIndex) -> Array:
-    """Rows with residuals, each moved onto a row of `cells` that is twice as near as any other.
+    """Rows with residuals, each moved onto the row of `cells` from which it differs by rounding.
 
-    In a network's many dimensions, only the same sample or a near-copy stands out so.
+    That row must also be twice as near as any other, as different samples can lie close together.
     """
     distances, positions = query(reduced[:, :-1], cells, min(2, len(cells.table)))
-    moved, is_copy = reduced.copy(), 2 * distances[:, 0] < distances[:, -1]
+    is_copy = distances[:, 0] < np.minimum(distances[:, -1] / 2, _MOST_ROUNDING)
+    moved = reduced.copy()
     moved[is_copy, :-1] = cells.table[positions[is_copy, 0]]
     return moved
 

@@ -264,11 +264,24 @@ def test_fitted_photos_keep_their_memberships_on_another_device(network, monkeyp
     photos = np.zeros((240, 2, 2, 3), "uint8")
     photos[..., 0] = numbers[:, None, None]
     model = FuzzyGraphClustering(4, random_state=0).fit(photos[:200])
-    features += 0.1 * rng.normal(size=features.shape)
+    features += 0.05 * rng.normal(size=features.shape)  # twice what moves a typical real photo
     memberships = model.predict_proba(photos)
     np.testing.assert_allclose(memberships[:200], model.memberships_, atol=1e-5)
     del model.graph_  # without which no photo is moved
     np.testing.assert_array_equal(model.predict_proba(photos)[200:], memberships[200:])
+
+
+def test_a_photo_that_only_resembles_a_fitted_one_keeps_its_own_score(network, monkeypatch):
+    fitted = np.random.default_rng(0).normal(size=(20, 40))
+    features = np.vstack([fitted, fitted + 0.25 * np.random.default_rng(1).normal(size=(20, 40))])
+    monkeypatch.setattr(Network, "__call__", lambda _, images: features[images[:, 0, 0, 0] % 40])
+    photos = np.zeros((40, 2, 2, 3), "uint8")
+    photos[..., 0] = np.arange(40)[:, None, None]
+    model = FuzzyGraphClustering(2, random_state=0).fit(photos[:20])
+    scores, memberships = model.outlier_score(photos[20:]), model.predict_proba(photos[20:])
+    del model.graph_  # without which no photo is moved
+    np.testing.assert_array_equal(model.outlier_score(photos[20:]), scores)
+    np.testing.assert_array_equal(model.predict_proba(photos[20:]), memberships)
 
 
 def test_only_the_default_model_gets_the_tuned_settings(network):
