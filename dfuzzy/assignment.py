@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -121,7 +122,8 @@ class Assignment:
             order = _order_by_size(sizes, ties, weights[tied_rows])
         elif by_size:
             order = _order_by_size(_sum([part.sizes for part in parts]), ties, None)
-        labels = _renumbered([part.labels for part in parts], order)
+        numbers = np.argsort(order).astype(np.int32)
+        labels = _concatenated([part.labels for part in parts], partial(looked_up, numbers))
         labels[tied_rows] = ties[:, order].argmax(axis=1)
 
         distances = joined("some_distances")
@@ -129,8 +131,8 @@ class Assignment:
             distances = np.append(distances, max(part.farthest for part in parts))
         scale, values = OutlierScale.of(distances, weights), {}
         for name in plan.wanted:
-            blocks = (_finished(part.values.pop(name), name, order, scale) for part in parts)
-            values[name] = np.concatenate(list(blocks))
+            finish = partial(_finished, name=name, order=order, scale=scale)
+            values[name] = _concatenated([part.values.pop(name) for part in parts], finish)
         tallies = {name: _sum([part.tallies[name] for part in parts]) for name in parts[0].tallies}
         return cls(labels, tied_rows, scale, order, values, tallies)
 
@@ -201,17 +203,17 @@ def _split(measured: Array, first_row: int, plan: _Plan, spill: Spill | None) ->
     )
 
 
-def _renumbered(blocks: list[Array], order: Array) -> Array:
-    """The labels of all blocks. Threads share the work, most of which is getting the memory."""
-    bounds = np.cumsum([0, *map(len, blocks)])
-    labels, numbers = np.empty(bounds[-1], np.int32), np.argsort(order).astype(np.int32)
+def _concatenated(blocks: list[Array], finish: Callable[[Array], Array]) -> Array:
+    """All blocks, finished. Threads share the work, most of which is getting the memory."""
+    bounds, like = np.cumsum([0, *map(len, blocks)]), finish(blocks[0][:0])
+    whole = np.empty((bounds[-1], *like.shape[1:]), like.dtype)
 
     def fill(at: int) -> None:
-        numbers.take(blocks[at], out=labels[bounds[at] : bounds[at + 1]], mode="clip")
+        whole[bounds[at] : bounds[at + 1]] = finish(blocks[at])
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(fill, range(len(blocks))))
-    return labels
+    return whole
 
 
 def _order_by_size(sizes: Array, ties: Array, of_tied: Array | None) -> Array:
