@@ -36,7 +36,7 @@ from dfuzzy.blocks.lasting import is_spilled, mapped_lazily, must_last
 from dfuzzy.blocks.memory import most_rows
 from dfuzzy.blocks.stages import current_workspace
 from dfuzzy.blocks.tables import table_rows
-from dfuzzy.blocks.tasks import cancelling_on_error
+from dfuzzy.blocks.tasks import cancelling_on_error, releasing_together
 from dfuzzy.errors import InputError
 from dfuzzy.kernels.numbers import filled
 from dfuzzy.kernels.outliers import OutlierScale
@@ -114,6 +114,7 @@ class BlockEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
             with (
                 display().showing_bars(type(self).__name__),
                 cancelling_on_error(),
+                releasing_together(),
                 single_threaded_blas(),
                 progress.stage_times() as times,
             ):

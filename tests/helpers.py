@@ -1,6 +1,7 @@
 """Data and schedulers that several test modules use."""
 
 import os
+import time
 from pathlib import Path
 
 import dask
@@ -92,3 +93,10 @@ class CountingScheduler:
         tasks = graph if isinstance(graph, dict) else graph.__dask_graph__()
         self.names.update(map(dask.utils.key_split, tasks))
         return dask.get(graph, keys, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()

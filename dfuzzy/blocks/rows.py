@@ -248,7 +248,7 @@ class Rows:
         graph, recipes = self._apply(kernel, args)
         work = Pass(recipes, graph)
         root, keys = work.merged(name, merge)
-        total: _T = tasks.compute(work.graph, [root], name, watch=keys)[0]
+        total: _T = tasks.compute(work.graph, [root], name, watch=keys, may_linger=True)[0]
         return total
 
     def collect(self, name: str) -> Array:

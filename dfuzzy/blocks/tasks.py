@@ -5,12 +5,13 @@ Results are merged in a fixed order. A threaded sum has none, so BLAS is held at
 
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakSet
@@ -36,10 +37,12 @@ _INLINE_BYTES = 2**17  # a larger argument gets a key, and so travels once a wor
 _LOCAL_CACHE_BYTES = 2**28
 _CACHE_FRACTION = 0.25  # with a worker's own 300 MB, this stays under the spill threshold
 _MILESTONES = 20
+_LINGER_SECONDS = 0.25
 BY_VALUE = "value"
 """The digest of a `Broadcast` that stages know by its content."""
 
 _kept: ContextVar[tuple[WeakSet[Any], ...]] = ContextVar("kept", default=())
+_lingering: ContextVar["_Lingering | None"] = ContextVar("lingering", default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,8 +219,13 @@ def cache_budget() -> int:
     return sum(budgets) or _LOCAL_CACHE_BYTES
 
 
-def compute(graph: Graph, keys: list[Key], name: str, watch: Sequence[Key] = ()) -> list[Any]:
-    """Compute `keys`, reporting progress under `name` as the tasks in `watch` finish."""
+def compute(
+    graph: Graph, keys: list[Key], name: str, watch: Sequence[Key] = (), *, may_linger: bool = False
+) -> list[Any]:
+    """Compute `keys`, reporting progress under `name` as the tasks in `watch` finish.
+
+    Small results `may_linger` on a cluster, within `releasing_together`.
+    """
     watch, client = _watched(watch), current_client()
     if client is None:
         options = {"callbacks": [_progress_callbacks(name, watch)]} if watch else {}
@@ -231,9 +239,50 @@ def compute(graph: Graph, keys: list[Key], name: str, watch: Sequence[Key] = ())
 
     with _finished(client, graph, keys, name, watch) as futures:
         results = list(client.gather(futures, direct=_can_reach_workers(client)))
+    if may_linger and (lingering := _lingering.get()):
+        lingering.add(futures)
+    else:
+        _release(futures)
+    return results
+
+
+@dataclass
+class _Lingering:
+    """A client holds each message until 10 ms after its last, so a release delays the next pass.
+
+    Those of quick passes therefore leave together.
+    """
+
+    futures: list[Any] = field(default_factory=list)
+    since: float = field(default_factory=time.monotonic)
+
+    def add(self, futures: list[Any]) -> None:
+        self.futures += futures
+        if time.monotonic() - self.since > _LINGER_SECONDS:
+            self.release()
+
+    def release(self) -> None:
+        _release(self.futures)
+        self.futures, self.since = [], time.monotonic()
+
+
+@contextmanager
+def releasing_together() -> Iterator[None]:
+    """Let results linger in this context, but not beyond it.
+
+    They keep the tasks that made them, and a user's key may come again with another meaning.
+    """
+    lingering = _Lingering()
+    try:
+        with progress.assigned(_lingering, lingering):
+            yield
+    finally:
+        lingering.release()
+
+
+def _release(futures: Iterable[Any]) -> None:
     for future in futures:
         future.release()
-    return results
 
 
 def _can_reach_workers(client: Any) -> bool | None:
@@ -288,8 +337,7 @@ def _finished(
         unwanted = [future for future in milestones if future.key not in keys]
     finally:
         # An error's traceback would keep the futures, and so their work, alive.
-        for future in unwanted:
-            future.release()
+        _release(unwanted)
 
 
 def _milestones(watch: Sequence[Key]) -> list[Key]:
@@ -308,8 +356,7 @@ def cancelling_on_error() -> Iterator[None]:
         with progress.assigned(_kept, (*_kept.get(), owned)):
             yield
     except BaseException:
-        for future in owned:
-            future.release()
+        _release(owned)
         raise
 
 

@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 import dfuzzy
 from dfuzzy.blocks import Rows, as_rows, even_bounds, kept
 from dfuzzy.blocks.passes import Pass
+from dfuzzy.blocks.tasks import releasing_together
+from tests.helpers import wait_until
 
 X = np.random.default_rng(0).normal(size=(20_000, 4)).astype("float32")
 SOME = np.flatnonzero(np.random.default_rng(1).random(len(X)) < 0.05)
@@ -114,6 +116,38 @@ def test_rows_kept_for_a_loop_take_few_tasks(small_blocks, on_cluster, n_blocks,
         assert len(Pass(held.recipes, held.graph).runs()) == n_tasks
         found = held.reduce(total, name="sum")
     assert_array_equal(found, rows.reduce(total, name="sum"))
+
+
+def test_a_cluster_forgets_the_sums_of_a_loop(small_blocks, on_cluster, two_workers, monkeypatch):
+    def sums(dask_scheduler):
+        return [key for key in dask_scheduler.tasks if "loop-sum" in str(key)]
+
+    with on_cluster(), releasing_together():
+        held = kept(Rows.of(X[:640]), "rows")
+        for seconds in 30, 30, 0:
+            monkeypatch.setattr("dfuzzy.blocks.tasks._LINGER_SECONDS", seconds)
+            held.reduce(total, name="loop-sum")
+            assert wait_until(lambda s=seconds: bool(two_workers.run_on_scheduler(sums)) == bool(s))
+
+
+@pytest.mark.parametrize("persist", [False, True])
+def test_a_users_key_may_come_again_with_another_value(
+    small_blocks, on_cluster, two_workers, monkeypatch, persist
+):
+    def has_shift(dask_scheduler):
+        return "shift" in dask_scheduler.tasks
+
+    monkeypatch.setattr("dfuzzy.blocks.tasks._LINGER_SECONDS", 300)
+    for value in 100.0, 200.0:
+        shift = da.from_delayed(dask.delayed(np.array)(value, dask_key_name="shift"), (), float)
+        with on_cluster():
+            table = da.from_array(X[:640], 64) + shift
+            table = table.persist() if persist else table
+            center = dfuzzy.KMeans(1).fit(table).cluster_centers_.mean()
+            mean = as_rows(table).reduce(total, name="sum").mean() / 640
+        assert [center, mean] == pytest.approx([value, value], abs=0.2)
+        del table
+        assert wait_until(lambda: not two_workers.run_on_scheduler(has_shift))
 
 
 @pytest.mark.parametrize("dropped", [[0, 63, 64, 199], range(50, 100)])

@@ -11,6 +11,7 @@ from distributed import get_task_stream
 
 import dfuzzy
 from dfuzzy.base import BlockEstimator
+from tests.helpers import wait_until
 
 
 def slowly(block, folder):
@@ -26,13 +27,6 @@ class SlowReader(BlockEstimator):
     def _fit(self, rows):
         cached = rows.map(slowly, self.folder).cache()
         cached.reduce(np.sum, name="total")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def task_keys(dask_scheduler):
