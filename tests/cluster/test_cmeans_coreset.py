@@ -79,6 +79,17 @@ def test_the_objective_is_that_of_all_rows_with_their_weights_and_gaps():
     assert model.objective_ < further.fit(X, sample_weight=weights).objective_ * (1 + 1e-4)
 
 
+def test_an_m_that_collapses_on_the_coreset_costs_no_pass(passes, monkeypatch):
+    monkeypatch.setattr("dfuzzy.solvers.cmeans.fit.automatic_fuzzifier", lambda sample: 20.0)
+    X = overlapping()
+    lowered, needed = FuzzyCMeans(8, random_state=0).fit(X), len(passes)
+    passes.clear()
+    given = FuzzyCMeans(8, lowered.m_, random_state=0).fit(X)
+    assert lowered.m_ < 20
+    assert needed == len(passes)
+    assert_array_equal(lowered.cluster_centers_, given.cluster_centers_)
+
+
 def test_given_centres_iterate_on_all_rows(passes):
     X = overlapping()
     assert FuzzyCMeans(8, init=X[:8]).fit(X).n_iter_ == len(passes) - 1 > 10

@@ -178,8 +178,9 @@ def _solve(
 ) -> Solution:
     """The best run at `m` or, if none is sound, at the next of so many lower ones."""
     variant = CMeans(rule(m), starts.dtype(m), on_sphere)
-    run = best_run(starts.data, variant, starts.seeds, loop, partial(_fault, starts.sample, m))
-    if run.fault and tries > 1:
+    fault, will_retry = partial(_fault, starts.sample, m), tries > 1
+    run = best_run(starts.data, variant, starts.seeds, loop, fault, will_retry)
+    if run.fault and will_retry:
         return _solve(starts, lower_fuzzifier(m), tries - 1, loop, rule, on_sphere)
     return Solution.of(run, m, variant.dtype)
 

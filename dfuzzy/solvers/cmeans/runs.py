@@ -64,9 +64,17 @@ class _Racer(NamedTuple):
 
 
 def best_run(
-    data: Data, variant: Variant, starts: Array, loop: Loop, fault: Callable[[Run], str]
+    data: Data,
+    variant: Variant,
+    starts: Array,
+    loop: Loop,
+    fault: Callable[[Run], str],
+    will_retry: bool = False,
 ) -> Run:
-    """The run of lowest objective, among the sound ones if there are any."""
+    """The run of lowest objective, among the sound ones if there are any.
+
+    If the caller `will_retry` after a collapse, one on the coreset is returned without a pass.
+    """
 
     def contenders(runs: list[Run]) -> list[Run]:
         judged = [run._replace(fault=fault(run)) for run in runs]
@@ -76,6 +84,8 @@ def best_run(
         return _lowest(contenders(_converge(data, variant, starts, loop)))
     if data.coreset is not None:
         runs = contenders(run_here(_converge_on_coreset, starts, data.coreset, variant, loop))
+        if will_retry and runs[0].fault:
+            return runs[0]
         starts = np.stack([run.centers for run in _unlike(runs)])
     return _lowest(contenders(_race(data, variant, starts, loop)))
 
