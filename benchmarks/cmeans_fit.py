@@ -5,6 +5,7 @@ with workers, both read it from Zarr. With --folder, many more generated rows ar
 beside dask-ml's k-means.
 """
 
+import gc
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,6 +32,7 @@ STARTS = 3
 def timed(make: Callable[..., Any], count: int, data: Any, seeds: range) -> tuple[float, list[Any]]:
     """The mean seconds of a fit, and the centres of each seed."""
     models = [make(count, n_init=STARTS, random_state=seed) for seed in seeds]
+    gc.collect()  # else one fit pays 0.1 s for what imports and the cluster's start left behind
     seconds = best_time(lambda: [model.fit(data) for model in models], 1)
     return seconds / len(seeds), [model.cluster_centers_ for model in models]
 
