@@ -118,7 +118,8 @@ def test_a_released_result_keeps_its_values(name, folder, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("version", "name"), WITH_NETWORK)
-def test_a_released_model_answers_as_it_did(name, folder, tmp_path):
+def test_a_released_model_answers_as_it_did(name, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("dfuzzy.features.network.has_fast_bytes", lambda: False)  # as when stored
     if name == "photos" and not find_spec("transformers"):
         missing("needs the photos extra")
     model, answers = dfuzzy.load(folder / f"{name}.zarr"), expected(folder, name, "answer-")

@@ -143,6 +143,8 @@ def command(line):
         raise SystemExit(f"failed: dfuzzy {line}")
 
 
+# Answers in 8 bits differ between CPUs, since a last bit can change how a value is rounded.
+@patch("dfuzzy.features.network.has_fast_bytes", lambda: False)
 def main():
     archive = Path(__file__).resolve().with_name(f"format-{FORMAT_VERSION}")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
