@@ -49,7 +49,7 @@ def has_fast_bytes() -> bool:
     """Whether PyTorch multiplies bytes with this CPU's vector instructions, and not one by one."""
     import torch
 
-    has_instructions = torch.cpu.get_capabilities().get("avx512_vnni", False)
+    has_instructions = torch.cpu.get_capabilities().get("avx2", False)
     return bool(has_instructions and torch.backends.mkldnn.is_available())
 
 

@@ -41,19 +41,34 @@ class _Linear:
         # weights take over half of that spread.
         gains = (_root_mean_squares(weights) / sizes).sqrt()
         weights = weights / gains
-        steps = weights.abs().amax(1).clamp_min(_FAINT) / 127
+        # Without VNNI, the products of two neighbouring weights are added in 16 bits.
+        pairs = weights[:, :-1:2] + weights[:, 1::2]
+        steps = torch.hstack([weights, pairs]).abs().amax(1).clamp_min(_FAINT) / 127
         codes = (weights / steps[:, None]).round()
-        self._gains, self._codes = gains.numpy(), codes.to(torch.int8).T
+        self._gains = gains.numpy()
+        self._multiply, self._byte = _multiplier(codes.to(torch.int8))
         bias = torch.zeros(len(steps)) if bias is None else bias.detach()
         self._units = steps.numpy(), (codes.sum(1) * steps).numpy(), bias.numpy()
 
     def __call__(self, inputs: Any) -> Any:
         rows = np.ascontiguousarray(inputs.numpy()).reshape(-1, len(self._gains))
-        codes, scales = np.empty(rows.shape, np.int8), np.empty((len(rows), 2), np.float32)
+        codes: Any = np.empty(rows.shape, self._byte)
+        scales = np.empty((len(rows), 2), np.float32)
         quantize_rows(rows, self._gains, codes, scales)
-        products = torch._int_mm(torch.from_numpy(codes), self._codes).numpy()
+        products = self._multiply(torch.from_numpy(codes)).numpy()
         dequantize_products(products, scales, *self._units)
         return torch.from_numpy(products.view(np.float32)).unflatten(0, inputs.shape[:-1])
+
+
+def _multiplier(weights: Any) -> tuple[Callable[[Any], Any], type]:
+    """What multiplies rows of bytes by these units' `weights`, and which kind of byte it takes."""
+    if torch.cpu.get_capabilities().get("avx512_vnni"):
+        return lambda codes: torch._int_mm(codes, weights.T), np.int8
+    # Here that call would be a plain loop, 30 times slower than float32.
+    packed = torch.ops.onednn.qlinear_prepack(weights, None)
+    unscaled = torch.ones(len(weights)), torch.zeros(len(weights), dtype=torch.int64)
+    settings: Any = 1.0, 0, packed, *unscaled, None, 1.0, 0, torch.float32, "none", [], ""
+    return lambda codes: torch.ops.onednn.qlinear_pointwise(codes, *settings), np.uint8
 
 
 def _root_mean_squares(rows: Any) -> Any:

@@ -84,7 +84,7 @@ class PretrainedFeatures(BlockTransformer):
         the default model, and "model" for others. With "layers", `FuzzyGraphClustering` has up to
         about 512 photos embedded once more, cut and mirrored, to learn which features to trust.
     precision : {"auto", "int8", "float32"}, default="auto"
-        "int8" runs the linear layers in 8 bits on a CPU with AVX-512 VNNI, and in float32
+        "int8" runs the linear layers in 8 bits on an x86 CPU with AVX2, and in float32
         elsewhere, as on a GPU. "auto" is that for the default models, and "float32" for others.
     batch_size : int or "auto", default="auto"
         The most samples that the model gets at once. A task has at most 32 images or 512 texts.

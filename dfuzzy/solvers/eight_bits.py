@@ -11,9 +11,9 @@ from dfuzzy.kernels.jit import jit
 def quantize_rows(rows: Array, gains: Array, codes: Array, scales: Array) -> None:
     """Fill `codes` and `scales` so that ``rows * gains`` is about ``codes * step + zero``.
 
-    `scales` gets each row's step and zero.
+    `codes` may be signed or not. `scales` gets each row's step and zero.
     """
-    width, lanes = len(gains), simd.lane_count(gains)
+    width, lanes, least = len(gains), simd.lane_count(gains), np.iinfo(codes.dtype).min
     whole, ends = width - width % lanes, np.empty((2, lanes), np.float32)
     for number in range(len(rows)):
         row, out = rows[number], codes[number]
@@ -32,8 +32,8 @@ def quantize_rows(rows: Array, gains: Array, codes: Array, scales: Array) -> Non
         step = max((high - low) / np.float32(255), np.float32(1e-30))
         inverse = np.float32(1) / step
         for at in range(width):
-            out[at] = np.int32((row[at] * gains[at] - low) * inverse + np.float32(0.5)) - 128
-        scales[number, 0], scales[number, 1] = step, low + np.float32(128) * step
+            out[at] = np.int32((row[at] * gains[at] - low) * inverse + np.float32(0.5)) + least
+        scales[number, 0], scales[number, 1] = step, low - np.float32(least) * step
 
 
 @jit

@@ -92,6 +92,25 @@ def test_eight_bits_stay_near_float32_whatever_the_batch(flowers, medium):
     np.testing.assert_allclose(alone, rounded, rtol=0, atol=0 if has_fast_bytes() else 1e-5)
 
 
+@pytest.mark.parametrize("width", [1, 7, 384, 1537])
+@pytest.mark.parametrize("has_vnni", [False, True])
+def test_the_largest_products_of_bytes_do_not_overflow(width, has_vnni, monkeypatch):
+    import torch
+
+    from dfuzzy.features.eight_bits import _Linear
+
+    if not has_fast_bytes():
+        pytest.skip("this CPU runs networks in float32")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": has_vnni})
+    # Pairs of one sign, of both, and of a weight and nothing, whose neighbours have one sign.
+    patterns = torch.tensor([[1.0, 1, 1, 1], [-1, -1, -1, -1], [1, -1, -1, 1], [0, 1, 1, 0]])
+    weights = patterns.repeat(1, width)[:, :width]
+    layer = _Linear(weights, None, torch.ones(width))
+    for count in 1, 3, 200:
+        inputs = torch.ones(count, width)
+        np.testing.assert_allclose(layer(inputs), inputs @ weights.T, atol=0.02 * width)
+
+
 def test_texts_get_the_models_own_mean_and_cluster_by_meaning():
     from transformers import AutoModel, AutoTokenizer
 
