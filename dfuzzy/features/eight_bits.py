@@ -62,9 +62,10 @@ class _Linear:
 
 def _multiplier(weights: Any) -> tuple[Callable[[Any], Any], type]:
     """What multiplies rows of bytes by these units' `weights`, and which kind of byte it takes."""
+    # With VNNI, this beats oneDNN's layer on short texts by up to a fifth.
     if torch.cpu.get_capabilities().get("avx512_vnni"):
         return lambda codes: torch._int_mm(codes, weights.T), np.int8
-    # Here that call would be a plain loop, 30 times slower than float32.
+    # Without, that call would be a plain loop, 30 times slower than float32.
     packed = torch.ops.onednn.qlinear_prepack(weights, None)
     unscaled = torch.ones(len(weights)), torch.zeros(len(weights), dtype=torch.int64)
     settings: Any = 1.0, 0, packed, *unscaled, None, 1.0, 0, torch.float32, "none", [], ""
