@@ -40,19 +40,20 @@ class _Linear:
         # A few inputs are far larger than the rest. As in SmoothQuant (Xiao et al. 2023), the
         # weights take over half of that spread.
         gains = (_root_mean_squares(weights) / sizes).sqrt()
-        weights = weights / gains
-        # Without VNNI, the products of two neighbouring weights are added in 16 bits.
-        pairs = weights[:, :-1:2] + weights[:, 1::2]
+        # Without VNNI, the products of two neighbouring weights are added in 16 bits. oneDNN keeps
+        # to these pairs only if the width is a multiple of 4.
+        weights = torch.nn.functional.pad(weights / gains, (0, -len(gains) % 4))
+        pairs = weights[:, ::2] + weights[:, 1::2]
         steps = torch.hstack([weights, pairs]).abs().amax(1).clamp_min(_FAINT) / 127
         codes = (weights / steps[:, None]).round()
-        self._gains = gains.numpy()
+        self._gains, self._padded_width = gains.numpy(), codes.shape[1]
         self._multiply, self._byte = _multiplier(codes.to(torch.int8))
         bias = torch.zeros(len(steps)) if bias is None else bias.detach()
         self._units = steps.numpy(), (codes.sum(1) * steps).numpy(), bias.numpy()
 
     def __call__(self, inputs: Any) -> Any:
         rows = np.ascontiguousarray(inputs.numpy()).reshape(-1, len(self._gains))
-        codes: Any = np.empty(rows.shape, self._byte)
+        codes: Any = np.empty((len(rows), self._padded_width), self._byte)
         scales = np.empty((len(rows), 2), np.float32)
         quantize_rows(rows, self._gains, codes, scales)
         products = self._multiply(torch.from_numpy(codes)).numpy()

@@ -92,7 +92,7 @@ def test_eight_bits_stay_near_float32_whatever_the_batch(flowers, medium):
     np.testing.assert_allclose(alone, rounded, rtol=0, atol=0 if has_fast_bytes() else 1e-5)
 
 
-@pytest.mark.parametrize("width", [1, 7, 384, 1537])
+@pytest.mark.parametrize("width", [1, 7, 258, 384, 385, 1537])
 @pytest.mark.parametrize("has_vnni", [False, True])
 def test_the_largest_products_of_bytes_do_not_overflow(width, has_vnni, monkeypatch):
     import torch
@@ -109,6 +109,11 @@ def test_the_largest_products_of_bytes_do_not_overflow(width, has_vnni, monkeypa
     for count in 1, 3, 200:
         inputs = torch.ones(count, width)
         np.testing.assert_allclose(layer(inputs), inputs @ weights.T, atol=0.02 * width)
+    _, columns = shape = 200, width + -width % 4
+    limits, rng = np.iinfo(layer._byte), np.random.default_rng(0)
+    extremes = rng.choice([limits.min, limits.max], shape).astype(layer._byte)
+    codes = layer._multiply(torch.from_numpy(np.eye(columns, dtype=layer._byte))).long().numpy()
+    np.testing.assert_array_equal(layer._multiply(torch.from_numpy(extremes)), extremes @ codes)
 
 
 def test_texts_get_the_models_own_mean_and_cluster_by_meaning():
