@@ -306,7 +306,7 @@ def export(
         if table is not None or all_memberships or overwrite or duplicates or features or places:
             raise InputError("--folders takes no TABLE, further columns or --overwrite")
         count = export_folders(source, folders, copy=copy, min_membership=min_membership)
-        print(one_line(f"Sorted {count:,} images into {shown(folders)}"))
+        print(one_line(f"Sorted {count:,} files into {shown(folders)}"))
         return
     if table is None or copy:
         raise InputError("give either a TABLE to write, or --folders DIR and perhaps --copy")

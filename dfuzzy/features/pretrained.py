@@ -33,6 +33,7 @@ from dfuzzy.parameters import check_choice, check_integer, is_auto, with_paramet
 from dfuzzy.storage.row_cache import RowCache, pack
 
 _RECIPE = 1  # raise this when the same samples and settings give other features than before
+_INT8_RECIPE = "int8-2"  # or only this, if they do so in 8 bits alone
 _IMAGE_SIZE = 196
 _CPU_BATCH = 4  # more is no faster there, and takes more memory
 _VIEWED_FRACTION, _FEWEST_VIEWS, _MOST_VIEWS = 0.2, 100, 512  # 40 views gain nothing
@@ -221,6 +222,11 @@ class PretrainedFeatures(BlockTransformer):
             note_blank_texts(rows)
         return self.cached_rows(rows)
 
+    def note_new_blanks(self, X: Any) -> None:
+        """Warn of the empty texts among samples that are to be predicted."""
+        if self._medium is TEXTS:
+            note_blank_texts(self._new_rows(X), is_fit=False)
+
     def transform_rows(self, rows: Rows) -> Rows:
         """The features of samples of the fitted shape, lazily. Each pass runs the network."""
         size = len(rows) * self.n_components_ * rows.float_dtype.itemsize
@@ -306,11 +312,11 @@ def _by_content(features: Rows) -> Rows:
     return replace(features.reblock(block_bounds(features.shape)).cache(), made_by=None)
 
 
-def note_blank_texts(rows: Rows) -> None:
-    """Warn of the rows of strings that are all empty, and refuse them if there are no others."""
+def note_blank_texts(rows: Rows, is_fit: bool = True) -> None:
+    """Warn of the rows of strings that are all empty. A fit needs some others."""
     with progress.stage("reading"):
         blank = np.flatnonzero(np.concatenate(rows.each(_are_blank_rows, name="find-empty-texts")))
-    if len(blank) == len(rows):
+    if is_fit and len(blank) == len(rows):
         raise InputError("every text is empty")
     if len(blank):
         progress.logger.warning(
@@ -363,7 +369,8 @@ def _embed(block: Array, embedder: _Embedder, cache: RowCache | None, dtype: Any
     if isinstance(network := embedder.function, Network):
         block = network.prepared(block)
     if cache is not None and isinstance(network, Network):
-        features = cache.apply(embedder, block, "int8" * (network.placed().precision == "int8"))
+        variant = _INT8_RECIPE if network.placed().precision == "int8" else ""
+        features = cache.apply(embedder, block, variant)
     else:
         features = embedder(block)
     features = features.astype(np.float64)

@@ -89,10 +89,9 @@ class TableFeatures(BlockTransformer):
         if not isinstance(table, RawTable):
             return table
         if is_new:
-            places = self.text_columns
-            if any(
-                table.kinds[at] not in ("text", "prose") for at in places if at < len(table.kinds)
-            ):
+            # Another width is refused later, and says more than the kind of a misplaced column.
+            places = self.text_columns if len(table.kinds) == self.n_features_in_ else []
+            if any(table.kinds[at] not in ("text", "prose") for at in places):
                 raise InputError("X has numbers where the fit had texts")
         else:
             given = self._given_kinds(table.names, table.kinds)
@@ -194,6 +193,11 @@ class TableFeatures(BlockTransformer):
         if self._is_one_text:
             self.has_missing_ = False
             note_blank_texts(texts_at(spelled, *texts))
+
+    def note_new_blanks(self, X: Any) -> None:
+        """Warn of the rows to be predicted that have nothing but an empty text."""
+        if self._is_one_text:
+            note_blank_texts(texts_at(self._new_rows(X), *self.text_columns), is_fit=False)
 
     def _fit_network(self, prose: list[int], columns: Columns) -> Exception | None:
         """Take the `prose` as text. Returns why not, if nobody asked and other columns may do."""

@@ -230,9 +230,9 @@ def _samples_in(source: Any, contents: Any, options: Options, like: Schema) -> S
         samples = object_samples(source, options, like)
     elif isinstance(contents, list):
         table = join_tables(contents)
-        filled = like.fill(options, table.header, len(table.dtypes), table.name)
-        known = {} if options["transpose"] else like.coders(table.header, len(table.dtypes))
-        samples = table_samples(table, filled, known)
+        layout = options, table.header, len(table.dtypes), table.name
+        filled = like.fill(*layout)
+        samples = table_samples(table, filled, {} if options["transpose"] else like.coders(*layout))
         if options["transpose"]:
             samples = swap_names(replace(samples, data=samples.data.T))
     else:

@@ -16,6 +16,7 @@ from dfuzzy.io.options import (
     Options,
     UnknownColumnError,
     find_columns,
+    find_roles,
     lacks_columns,
     places_of,
 )
@@ -56,9 +57,17 @@ class Schema:
             filled["id_column"] = self.options["id_column"]
         return filled | given
 
-    def coders(self, header: Sequence[str] | None, width: int) -> dict[int, Coder]:
+    def coders(
+        self, given: Options, header: Sequence[str] | None, width: int, name: str
+    ) -> dict[int, Coder]:
         """How the earlier columns that a table has are to be read, by their places in it."""
-        places = (self._places(header, width) if self.sample_shape else None) or []
+        places = self._places(header, width) if self.sample_shape else None
+        if self.kinds and not (self.feature_names and header):  # so the user's choice says where
+            chosen, dropped, *roles = find_roles(given, header, width, name)
+            left = [at for at in chosen or range(width) if at not in {*dropped, *roles}]
+            places = left if (chosen or not places) and len(left) == len(self.kinds) else places
+        if not places:
+            return {}
         kinds, widths = self.kinds or ["number"] * len(places), Counter(places)
         before = self.placement or Placement(0, (), None)
         forms = dict(before.date_forms)

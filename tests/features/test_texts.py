@@ -274,6 +274,31 @@ def test_the_command_clusters_predicts_and_reports(
     assert bool(embedded) == ("fcm" in options)  # only the graph method keeps features for the map
 
 
+@pytest.mark.parametrize("choice", [["--columns", "note"], ["--drop", "topic"]])
+def test_texts_without_a_title_predict_a_chosen_column(
+    embedded, tmp_path, monkeypatch, capsys, choice
+):
+    monkeypatch.chdir(tmp_path)
+    write_folder(tmp_path / "docs")
+    pd.DataFrame({"topic": TOPIC, "note": TEXTS}).to_csv("t.csv", index=False)
+    command(capsys, "cluster", "docs", "-k", 3, "-o", "out.zarr")
+    command(capsys, "predict", "out.zarr", "t.csv", "-o", "new.zarr", *choice)
+    assert accuracy(TOPIC, zarr.open("new.zarr")["labels"][:]) == 1
+    assert run(["predict", "out.zarr", "t.csv", "-o", "both.zarr"]) == 2
+    assert re.search("has 2 .* expecting 1", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("options", [[], ["--method", "fcm"], ["--features", "pretrained"]])
+@pytest.mark.parametrize("others", [TEXTS[:2], []])
+def test_a_prediction_counts_empty_texts(embedded, tmp_path, monkeypatch, capsys, options, others):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"note": TEXTS}).to_parquet("t.parquet")
+    pd.DataFrame({"note": [*others, "", " "]}).to_parquet("new.parquet")
+    command(capsys, "cluster", "t.parquet", "-k", 3, "-o", "out.zarr", *options)
+    (line,) = command(capsys, "predict", "out.zarr", "new.parquet", "-o", "new.zarr")["warnings"]
+    assert line.startswith(f"2 texts are empty, first at row {len(others)}")
+
+
 @pytest.mark.parametrize("method", ["graph", "fcm"])
 def test_a_prediction_shows_its_rate_and_resumes(embedded, tmp_path, monkeypatch, capsys, method):
     def failing(network, texts):
