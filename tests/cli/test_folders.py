@@ -29,7 +29,7 @@ def photos(dfuzzy):
 
 @pytest.mark.parametrize("option", ["", "--copy"])
 def test_each_image_reaches_its_cluster_and_stays_where_it_was(dfuzzy, photos, option):
-    assert "4 images" in dfuzzy(f"export out.zarr --folders sorted {option}").out
+    assert "Sorted 4 files" in dfuzzy(f"export out.zarr --folders sorted {option}").out
     assert contents("sorted") == {
         "cluster-0/a_b.png": png(0),
         "cluster-0/1_a_b.png": png(1),
