@@ -181,10 +181,11 @@ def predict_into(
             return found
         return last.scored_rows(prepared(model, X)), None
 
-    if reader := table_features(model) or pretrained_features(model):
+    table = table_features(model)
+    if reader := table or pretrained_features(model):
         reader.note_new_blanks(samples)
     complete: Any = as_rows(samples) if fills else samples
-    if table := table_features(model):
+    if table:
         complete = (raw := as_table(samples))._replace(data=as_rows(raw))
     try:
         return write(*scored(complete)), None

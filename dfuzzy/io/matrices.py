@@ -119,9 +119,9 @@ def _select_columns(samples: Samples, options: Options, like: Schema, name: str)
     if not options.keys().isdisjoint(_CHOICES):
         if len(samples.shape) > 2:
             allow(options, f"{name}, which holds images", "key", "transpose", "image_shape")
-        chosen, dropped, id_at, label = find_roles(options, names, width, name)
-        taken = {*dropped, id_at, label}
-        if not (kept := [at for at in chosen or range(width) if at not in taken]):
+        roles = find_roles(options, names, width, name)
+        id_at, label = roles.ids, roles.labels
+        if not (kept := roles.kept(width)):
             raise InputError(f"{name} has no column left to cluster")
         id_name = names[id_at] if names and id_at is not None else None
         n_left = width - len(kept)

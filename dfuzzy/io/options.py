@@ -80,10 +80,22 @@ def allow(options: Options, what: str, *applicable: str) -> None:
             raise UnknownColumnError(fault, value) if name == "label_column" else InputError(fault)
 
 
-def find_roles(
-    options: Options, header: Sequence[str] | None, width: int, name: str
-) -> tuple[list[int], list[int], int | None, int | None]:
+class Roles(NamedTuple):
     """The positions of the columns that are chosen, dropped, the ids and the labels."""
+
+    chosen: list[int]
+    dropped: list[int]
+    ids: int | None
+    labels: int | None
+
+    def kept(self, width: int) -> list[int]:
+        """The chosen columns, or else all, but for those with another role."""
+        taken = {*self.dropped, self.ids, self.labels}
+        return [at for at in self.chosen or range(width) if at not in taken]
+
+
+def find_roles(options: Options, header: Sequence[str] | None, width: int, name: str) -> Roles:
+    """The roles that `options` give to the columns of a table."""
 
     def several(wanted: Columns | None) -> list[int]:
         return find_columns(wanted, header, width, name)
@@ -94,7 +106,7 @@ def find_roles(
         return at[0] if at else None
 
     ids, labels = one(options.get("id_column")), one(options.get("label_column"))
-    return several(options.get("columns")), several(options.get("drop")), ids, labels
+    return Roles(several(options.get("columns")), several(options.get("drop")), ids, labels)
 
 
 def find_columns(

@@ -63,9 +63,9 @@ class Schema:
         """How the earlier columns that a table has are to be read, by their places in it."""
         places = self._places(header, width) if self.sample_shape else None
         if self.kinds and not (self.feature_names and header):  # so the user's choice says where
-            chosen, dropped, *roles = find_roles(given, header, width, name)
-            left = [at for at in chosen or range(width) if at not in {*dropped, *roles}]
-            places = left if (chosen or not places) and len(left) == len(self.kinds) else places
+            roles = find_roles(given, header, width, name)
+            if (roles.chosen or not places) and len(kept := roles.kept(width)) == len(self.kinds):
+                places = kept
         if not places:
             return {}
         kinds, widths = self.kinds or ["number"] * len(places), Counter(places)

@@ -109,9 +109,9 @@ def test_the_largest_products_of_bytes_do_not_overflow(width, has_vnni, monkeypa
     for count in 1, 3, 200:
         inputs = torch.ones(count, width)
         np.testing.assert_allclose(layer(inputs), inputs @ weights.T, atol=0.02 * width)
-    _, columns = shape = 200, width + -width % 4
+    columns = layer._padded_width
     limits, rng = np.iinfo(layer._byte), np.random.default_rng(0)
-    extremes = rng.choice([limits.min, limits.max], shape).astype(layer._byte)
+    extremes = rng.choice([limits.min, limits.max], (200, columns)).astype(layer._byte)
     codes = layer._multiply(torch.from_numpy(np.eye(columns, dtype=layer._byte))).long().numpy()
     np.testing.assert_array_equal(layer._multiply(torch.from_numpy(extremes)), extremes @ codes)
 
